@@ -1,0 +1,103 @@
+# make         build build/tracer
+# make demo    install what is missing, record an example, report and export it
+# make test    install what is missing, run the tests (FILTER='suite/*' picks some)
+# make test-sanitized   the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make lint    clang-format and clang-tidy;  make format  rewrites the sources
+# make bench   measure tracer beside perf
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WERROR ?= -Werror
+
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -pthread
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
+	-Wold-style-definition -Wformat=2 -Wcast-qual -Wwrite-strings -Wundef -Wvla -Wpointer-arith \
+	$(WERROR)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+TEST_DEFINES := -DPROJECT_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
+
+LIBS := -ldw -lelf -lzstd -lz -lpfm -liberty -pthread
+TEST_LIBS := -lcriterion -ljansson -lm
+
+sources_in = $(sort $(shell find $(1) -name '*.c' -not -path '*/programs/*'))
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,core formats symbolize sampler))
+CLI_OBJECTS := $(call objects_of,$(call sources_in,cli))
+TEST_OBJECTS := $(call objects_of,$(call sources_in,tests))
+ALL_CODE := $(sort $(shell find cli core formats sampler symbolize tests bench \
+	-name '*.c' -o -name '*.h' -o -name '*.cc'))
+
+# Set-up comes before the build, so these targets call make again, on every core.
+SUBMAKE_FLAGS = --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all demo test test-sanitized bench lint tidy format clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/tracer
+
+$(BUILD)/packages-checked: .setup/packages.tsv
+	@CC='$(CC)' .setup/packages check build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/tests/%.o: DEFINES := $(TEST_DEFINES)
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/packages-checked
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(DEFINES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/libtracer.a: $(LIBRARY_OBJECTS)
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/tracer: $(CLI_OBJECTS) $(BUILD)/libtracer.a
+	@echo "  LD  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+$(BUILD)/run-tests: $(TEST_OBJECTS) $(BUILD)/libtracer.a
+	@echo "  LD  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
+
+$(BUILD)/demo: bench/programs/shapes.c | $(BUILD)/packages-checked
+	$(CC) -O2 -g $< -lm -o $@
+
+demo:
+	@.setup/packages install build
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(BUILD)/demo
+	$(BUILD)/tracer record -o $(BUILD)/demo.data -- $(BUILD)/demo
+	$(BUILD)/tracer report -i $(BUILD)/demo.data
+	$(BUILD)/tracer export -i $(BUILD)/demo.data
+
+test:
+	@.setup/packages install build test
+	@.setup/speedscope
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(BUILD)/run-tests
+	$(BUILD)/run-tests $(if $(FILTER),--filter '$(FILTER)')
+
+test-sanitized:
+	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+
+bench:
+	@.setup/packages install build bench
+	@$(MAKE) $(SUBMAKE_FLAGS) all
+	bench/run $(BUILD)
+
+lint:
+	@.setup/packages install build test lint
+	clang-format --dry-run --Werror $(ALL_CODE)
+	@$(MAKE) $(SUBMAKE_FLAGS) tidy
+
+tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(ALL_CODE)))
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(ALL_CODE))
+	@echo "  TIDY $<"
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(LANGUAGE) $(TEST_DEFINES),-std=c++17) \
+		>$@ 2>&1 || { cat $@; exit 1; }
+
+format:
+	clang-format -i $(ALL_CODE)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(CLI_OBJECTS) $(TEST_OBJECTS))

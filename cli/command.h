@@ -1,0 +1,52 @@
+/* A subcommand and its options. One table per command drives both parsing and --help. */
+#pragma once
+
+#include "core/error.h"
+
+enum exit_status {
+    EXIT_OK = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_RECORDER_FAILED = 125, /* for commands that pass on a program's status */
+};
+
+struct command_option {
+    const char *name;       /* without the dashes; NULL ends a table */
+    char letter;            /* or zero */
+    const char *value_name; /* NULL for a flag */
+    bool value_is_optional; /* it must then be attached with '=' */
+    const char *help;       /* may hold line breaks */
+    /* Stores the value, which is NULL for a flag and otherwise borrowed from argv. */
+    bool (*apply)(void *settings, const char *value, struct error *error);
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *usage;       /* what follows "tracer NAME" */
+    const char *description; /* paragraphs for --help */
+    const struct command_option *options;
+    const struct command_option *shared_options; /* or NULL */
+    bool runs_program;                           /* takes operands, and fails with status 125 */
+    int (*run)(int argc, char **argv);           /* argv[0] is the command's name */
+};
+
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command export_command;
+
+/*
+ * Applies the options to `settings`, and the shared ones to `shared_settings`. Returns the
+ * operands, which end with NULL. Exits after printing the help, or an error in the usage.
+ */
+char **command_parse(const struct command *command, int argc, char **argv, void *settings,
+                     void *shared_settings);
+
+/* Prints the error, and returns the status with which this command exits for it. */
+int command_fail(const struct command *command, const struct error *error);
+
+void command_print_help(const struct command *command);
+
+/* For `apply` functions: a whole number within bounds. */
+bool option_to_u64(const char *value, uint64_t minimum, uint64_t maximum, uint64_t *number,
+                   struct error *error);

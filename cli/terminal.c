@@ -1,0 +1,69 @@
+#include "cli/terminal.h"
+
+#include "core/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    AUTO_BUFFER byte_buffer line = {0};
+    text_append_printable(&line, message);
+    fprintf(stderr, "tracer: %s\n", buffer_text(&line));
+}
+
+void say_error(const struct error *error)
+{
+    say("%s", error->message);
+}
+
+void say_notice(const char *line)
+{
+    say("%s", line);
+}
+
+struct short_text count_text(uint64_t count)
+{
+    char digits[21];
+    const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct short_text result = {{0}};
+    for (int from = 0, to = 0; from < length; from++) {
+        if (from > 0 && (length - from) % 3 == 0)
+            result.text[to++] = ',';
+        result.text[to++] = digits[from];
+    }
+    return result;
+}
+
+/* Three significant digits, in units that grow by a thousand. */
+static struct short_text scaled_text(uint64_t amount, const char *const units[4])
+{
+    double value = (double)amount;
+    size_t unit = 0;
+    for (; unit < 3 && value >= 999.5; unit++)
+        value /= 1000;
+    const int decimals = unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", decimals, value, units[unit]);
+    return result;
+}
+
+struct short_text size_text(uint64_t bytes)
+{
+    return scaled_text(bytes, (const char *const[]){"B", "kB", "MB", "GB"});
+}
+
+struct short_text duration_text(uint64_t nanoseconds)
+{
+    return scaled_text(nanoseconds, (const char *const[]){"ns", "us", "ms", "s"});
+}
+
+const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

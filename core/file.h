@@ -1,0 +1,23 @@
+/* Whole-file input and complete writes. */
+#pragma once
+
+#include "core/buffer.h"
+#include "core/error.h"
+
+void close_indirect(const int *fd);
+
+/* Closes a local descriptor, unless it is negative, when it leaves scope. */
+#define AUTO_CLOSE CLEANUP(close_indirect)
+
+/* Opens for reading, or returns -1. Refuses FIFOs and devices, which could block or never end. */
+int file_open_regular(const char *path, struct error *error);
+
+/* Appends a regular file to `contents`. Works on /proc and /sys, where sizes are not known. */
+bool file_read(const char *path, byte_buffer *contents, struct error *error);
+
+/* Returns false with errno set. */
+bool file_write_all(int fd, struct bytes bytes);
+
+/* Maps a whole file read-only. The caller owns the mapping; `path` is for messages. */
+bool file_map(int fd, const char *path, struct bytes *mapping, struct error *error);
+void file_unmap(struct bytes *mapping);

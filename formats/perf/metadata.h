@@ -1,0 +1,66 @@
+/*
+ * All that a recording says apart from its timed records: the events, the machine, build IDs and
+ * tracer's extras. The reader fills it and the writer stores it. Zero is empty. Strings are NULL
+ * when unknown and belong to `strings`; everything else is owned directly.
+ */
+#pragma once
+
+#include "core/buffer.h"
+#include "core/error.h"
+#include "core/string_pool.h"
+#include "formats/build_id.h"
+#include "formats/perf/layout.h"
+
+struct perf_event_info {
+    struct perf_event_attr attr;
+    const char *name;
+    u64_vec ids;         /* the kernel's, one for each descriptor opened */
+    uint32_t group_size; /* on the leader of a group, which its members follow; else zero */
+};
+
+struct perf_binary_id {
+    const char *path;
+    struct build_id build_id;
+    bool is_kernel;
+};
+
+struct perf_metadata {
+    struct string_pool strings;
+    VEC(struct perf_event_info) events;
+    VEC(struct perf_binary_id) binaries;
+    const char *hostname;
+    const char *os_release;
+    const char *recorder_version;
+    const char *machine; /* as uname -m */
+    const char *cpu_description;
+    const char *cpu_id;
+    uint32_t cpus_available;
+    uint32_t cpus_online;
+    string_vec command_line; /* the recorder's own */
+    bool is_directory;       /* the records are in other files */
+
+    const char *target;
+    byte_buffer vdso;
+    byte_buffer kallsyms;
+};
+
+void perf_metadata_free(struct perf_metadata *metadata);
+
+/* `kind` is a perf_feature or a tracer_extra. Appends nothing if there is nothing to say. */
+void perf_metadata_encode(const struct perf_metadata *metadata, uint32_t kind, byte_buffer *out);
+
+/* Unknown kinds are ignored. False if the section is damaged. */
+bool perf_metadata_decode(struct perf_metadata *metadata, uint32_t kind, struct bytes section);
+
+/* An attribute of any size: newer fields are dropped, and missing ones are zero. */
+struct perf_event_attr perf_attr_from_bytes(struct bytes bytes);
+void perf_attr_append(const struct perf_event_attr *attr, byte_buffer *out);
+
+/* Appends a block of extras that holds these kinds. */
+void perf_extras_encode(const struct perf_metadata *metadata, const uint32_t *kinds, size_t count,
+                        byte_buffer *out);
+
+bool perf_extras_present(struct bytes bytes);
+
+/* `bytes` starts with a block of extras. A newer version is ERROR_UNSUPPORTED. */
+bool perf_extras_decode(struct perf_metadata *metadata, struct bytes bytes, struct error *error);

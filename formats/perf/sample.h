@@ -1,0 +1,53 @@
+/* The fields of sample records, and those that end all other records. Results borrow the record. */
+#pragma once
+
+#include "core/buffer.h"
+#include "formats/perf/layout.h"
+
+/* Fields that the record lacks are -1 for ids and zero otherwise. */
+struct perf_sample_id {
+    int32_t pid;
+    int32_t tid;
+    int32_t cpu;
+    uint64_t time;
+    uint64_t event_id;
+};
+
+struct perf_sample {
+    struct perf_sample_id id;
+    uint16_t cpu_mode; /* PERF_RECORD_MISC_USER, _KERNEL, ... */
+    uint64_t runtime_address;
+    uint64_t period;
+    struct bytes counter_values; /* PERF_SAMPLE_READ; see perf_sample_counter() */
+    struct bytes call_chain;     /* 64-bit addresses and PERF_CONTEXT_* marks, leaf first */
+    struct bytes raw;
+    struct bytes branch_stack;   /* struct perf_branch_entry, newest first */
+    uint64_t user_register_abi;  /* PERF_SAMPLE_REGS_ABI_* */
+    struct bytes user_registers; /* one word for each bit of attr.sample_regs_user */
+    struct bytes user_stack;     /* the valid part of the dump, from the stack pointer up */
+    struct bytes frame_chain;    /* what follows TRACER_FRAME_CHAIN_MARK, leaf first */
+};
+
+/* `record` includes the header. False if it is too short for its attribute. */
+bool perf_sample_parse(const struct perf_event_attr *attr, struct bytes record,
+                       struct perf_sample *sample);
+
+/* For any record of the kernel's, sample or not. */
+bool perf_sample_id_parse(const struct perf_event_attr *attr, struct bytes record,
+                          struct perf_sample_id *id);
+
+/* Appends the fields that end a record which is not a sample. */
+void perf_sample_id_append(const struct perf_event_attr *attr, const struct perf_sample_id *id,
+                           byte_buffer *out);
+
+/* One counter of a sample that read its group. False past the last, or if there are no IDs. */
+bool perf_sample_counter(const struct perf_event_attr *attr, const struct perf_sample *sample,
+                         size_t index, uint64_t *event_id, uint64_t *value);
+
+/*
+ * Appends a sample as tracer stores it. The stack dump shrinks to its valid part, and the user
+ * part of the call chain moves behind TRACER_FRAME_CHAIN_MARK, or goes if the dump holds the whole
+ * stack. The result is never larger than `record`, from which `sample` was parsed.
+ */
+void perf_sample_append_compact(const struct perf_event_attr *attr, struct bytes record,
+                                const struct perf_sample *sample, byte_buffer *out);

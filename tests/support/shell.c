@@ -1,0 +1,208 @@
+#include "tests/support/shell.h"
+
+#include "core/file.h"
+#include "core/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static VEC(void *) kept;
+static const char *scratch;
+static pid_t scratch_owner;
+
+void *test_keep(void *allocation)
+{
+    vec_push(&kept, allocation);
+    return allocation;
+}
+
+const char *test_printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = test_keep(xvasprintf(format, arguments));
+    va_end(arguments);
+    return text;
+}
+
+const char *project_path(const char *relative)
+{
+    return test_printf("%s/%s", PROJECT_DIR, relative);
+}
+
+const char *build_path(const char *relative)
+{
+    return test_printf("%s/%s", BUILD_DIR, relative);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    remove(path);
+    return 0;
+}
+
+static void remove_scratch(void)
+{
+    if (getpid() == scratch_owner && !getenv("TRACER_TEST_KEEP"))
+        nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *scratch_dir(void)
+{
+    if (scratch)
+        return scratch;
+    const char *parent = getenv("TMPDIR");
+    scratch = mkdtemp(test_keep(xasprintf("%s/tracer-test-XXXXXX", parent ? parent : "/tmp")));
+    cr_assert(scratch && chmod(scratch, 0777) == 0 && chdir(scratch) == 0, "no scratch folder");
+    scratch_owner = getpid();
+    atexit(remove_scratch);
+    setenv("PATH", test_printf("%s:%s", BUILD_DIR, getenv("PATH")), 1);
+    /* perf keeps a cache under HOME; the rest would change what commands print or fetch. */
+    setenv("PERF_BUILDID_DIR", test_printf("%s/.debug-cache", scratch), 1);
+    const char *const unwanted[] = {"COLUMNS", "DEBUGINFOD_URLS", "MAKEFLAGS", "MAKELEVEL",
+                                    "BXFI_MAP"};
+    for (size_t i = 0; i < ARRAY_COUNT(unwanted); i++)
+        unsetenv(unwanted[i]);
+    return scratch;
+}
+
+static const char *take_output(const char *path)
+{
+    AUTO_BUFFER byte_buffer contents = {0};
+    struct error error;
+    cr_assert(file_read(path, &contents, &error), "%s", error.message);
+    unlink(path);
+    return test_keep(xstrdup(buffer_text(&contents)));
+}
+
+static void redirect(int fd, const char *path, int flags)
+{
+    const int opened = open(path, flags, 0666);
+    dup2(opened, fd);
+    close(opened);
+}
+
+static struct outcome run(const char *command)
+{
+    const char *out_path = test_printf("%s/.stdout", scratch_dir());
+    const char *err_path = test_printf("%s/.stderr", scratch_dir());
+    const pid_t child = fork();
+    cr_assert(child >= 0);
+    if (child == 0) {
+        redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+        redirect(STDOUT_FILENO, out_path, O_WRONLY | O_CREAT | O_TRUNC);
+        redirect(STDERR_FILENO, err_path, O_WRONLY | O_CREAT | O_TRUNC);
+        for (int number = 1; number < NSIG; number++)
+            signal(number, SIG_DFL);
+        execlp("timeout", "timeout", "-k", "5", "120", "bash", "-o", "pipefail", "-c", command,
+               NULL);
+        _exit(127);
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    const struct outcome outcome = {
+        .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+        .out = take_output(out_path),
+        .err = take_output(err_path),
+    };
+    /* A sanitizer's exit status could pass for an expected failure. */
+    assert_lacks(outcome.err, "Sanitizer");
+    assert_lacks(outcome.err, "runtime error:");
+    return outcome;
+}
+
+struct outcome shell(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *command = test_keep(xvasprintf(format, arguments));
+    va_end(arguments);
+    return run(command);
+}
+
+struct outcome shell_ok(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *command = test_keep(xvasprintf(format, arguments));
+    va_end(arguments);
+    const struct outcome outcome = run(command);
+    cr_assert_eq(outcome.status, 0, "status %d from: %s\n%.4000s", outcome.status, command,
+                 outcome.err);
+    return outcome;
+}
+
+void build_program(const char *source, const char *output, const char *flags)
+{
+    shell_ok("%s -D_GNU_SOURCE -O2 -g -pthread '%s/%s' -o '%s' %s",
+             text_ends_with(source, ".cc") ? "g++" : "gcc", project_path("tests/programs"), source,
+             output, flags);
+}
+
+void skip_test(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *reason = test_keep(xvasprintf(format, arguments));
+    va_end(arguments);
+    fprintf(stderr, "[SKIP] %s::%s: %s\n", criterion_current_test->category,
+            criterion_current_test->name, reason);
+    cr_skip_test("%s", reason);
+}
+
+void require_tool(const char *name)
+{
+    if (shell("command -v '%s'", name).status != 0)
+        skip_test("%s is not installed", name);
+}
+
+void require_file(const char *path, const char *provided_by)
+{
+    if (access(path, R_OK) != 0)
+        skip_test("%s is missing; it comes from %s", path, provided_by);
+}
+
+static bool can_open_clock(bool include_kernel)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .size = sizeof attr,
+                                   .config = PERF_COUNT_SW_CPU_CLOCK,
+                                   .disabled = 1,
+                                   .exclude_kernel = !include_kernel};
+    AUTO_CLOSE const int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+    return fd >= 0;
+}
+
+void require_perf_events(void)
+{
+    if (!can_open_clock(false))
+        skip_test("perf_event_open is not permitted here (perf_event_paranoid or seccomp)");
+}
+
+bool kernel_sampling_is_permitted(void)
+{
+    return can_open_clock(true);
+}
+
+bool text_contains(const char *text, const char *part)
+{
+    return strstr(text, part) != NULL;
+}
+
+size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
