@@ -25,6 +25,7 @@ struct perf_sample {
     uint64_t user_register_abi;  /* PERF_SAMPLE_REGS_ABI_* */
     struct bytes user_registers; /* one word for each bit of attr.sample_regs_user */
     struct bytes user_stack;     /* the valid part of the dump, from the stack pointer up */
+    struct bytes stack_field;    /* all of PERF_SAMPLE_STACK_USER, with both sizes */
     struct bytes frame_chain;    /* what follows TRACER_FRAME_CHAIN_MARK, leaf first */
 };
 
@@ -36,6 +37,9 @@ bool perf_sample_parse(const struct perf_event_attr *attr, struct bytes record,
 bool perf_sample_id_parse(const struct perf_event_attr *attr, struct bytes record,
                           struct perf_sample_id *id);
 
+/* The ID that tells which event wrote a record, or zero. Any event of the file serves as `attr`. */
+uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct bytes record);
+
 /* Appends the fields that end a record which is not a sample. */
 void perf_sample_id_append(const struct perf_event_attr *attr, const struct perf_sample_id *id,
                            byte_buffer *out);
@@ -45,9 +49,9 @@ bool perf_sample_counter(const struct perf_event_attr *attr, const struct perf_s
                          size_t index, uint64_t *event_id, uint64_t *value);
 
 /*
- * Appends a sample as tracer stores it. The stack dump shrinks to its valid part, and the user
- * part of the call chain moves behind TRACER_FRAME_CHAIN_MARK, or goes if the dump holds the whole
- * stack. The result is never larger than `record`, from which `sample` was parsed.
+ * Appends a sample as tracer stores it. If it has a stack dump, that shrinks to its valid part,
+ * and the user part of the call chain moves behind TRACER_FRAME_CHAIN_MARK. The result is never
+ * larger than `record`, from which `sample` was parsed.
  */
 void perf_sample_append_compact(const struct perf_event_attr *attr, struct bytes record,
                                 const struct perf_sample *sample, byte_buffer *out);

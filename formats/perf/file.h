@@ -1,0 +1,26 @@
+/* Opens a perf.data file, in file or pipe mode, and reads its header and feature sections. */
+#pragma once
+
+#include "core/notices.h"
+#include "formats/perf/metadata.h"
+
+struct perf_file {
+    const char *name;      /* for messages; borrowed */
+    struct bytes contents; /* all of the file */
+    bool is_mapped;        /* `contents` is a mapping that the file owns */
+    uint64_t data_start;   /* file offsets of the records */
+    uint64_t data_end;
+    bool is_incomplete; /* and the user has been told so */
+    /* In pipe mode this grows while the records are read. */
+    struct perf_metadata metadata;
+};
+
+/* "-" is standard input. The file must be closed even if opening fails. */
+bool perf_file_open(struct perf_file *file, const char *path, struct notices *notices,
+                    struct error *error);
+
+/* The same for borrowed bytes. */
+bool perf_file_parse(struct perf_file *file, const char *name, struct bytes contents,
+                     struct notices *notices, struct error *error);
+
+void perf_file_close(struct perf_file *file);

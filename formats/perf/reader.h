@@ -1,0 +1,40 @@
+/*
+ * The records of a perf.data file, in file order and decompressed. Records that only carry
+ * metadata, as in pipe mode, go into the file's metadata instead. Damage ends the reading with a
+ * notice, after every sound record.
+ */
+#pragma once
+
+#include "formats/perf/file.h"
+
+/* Decompressed bytes, shared by the records in them. */
+struct perf_chunk;
+
+struct perf_record {
+    uint32_t type;
+    struct bytes bytes;       /* with the header */
+    struct bytes payload;     /* the trace that follows an AUXTRACE record */
+    uint64_t file_offset;     /* of the record, or of the compressed one that held it */
+    struct perf_chunk *chunk; /* NULL if the bytes are the file's own */
+};
+
+struct perf_reader;
+
+/* Borrows both arguments. */
+struct perf_reader *perf_reader_create(struct perf_file *file, struct notices *notices);
+void perf_reader_destroy(struct perf_reader *reader);
+
+/* False at the end. The record is valid until the next call, unless it is held. */
+bool perf_reader_next(struct perf_reader *reader, struct perf_record *record);
+
+void perf_reader_hold(const struct perf_record *record);
+void perf_reader_release(struct perf_reader *reader, const struct perf_record *record);
+
+/* The heap that held records keep in use. */
+size_t perf_reader_held_bytes(const struct perf_reader *reader);
+
+/* The index of the event that wrote a kernel record; NO_ID for a sample of no known event. */
+uint32_t perf_reader_event_of(const struct perf_reader *reader, const struct perf_record *record);
+
+/* NO_ID if no event has this ID. */
+uint32_t perf_reader_event_by_id(const struct perf_reader *reader, uint64_t event_id);
