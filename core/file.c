@@ -32,13 +32,20 @@ int file_open_regular(const char *path, struct error *error)
 
 bool file_read(const char *path, byte_buffer *contents, struct error *error)
 {
+    return file_read_start(path, SIZE_MAX, contents, error);
+}
+
+bool file_read_start(const char *path, size_t limit, byte_buffer *contents, struct error *error)
+{
     AUTO_CLOSE const int fd = file_open_regular(path, error);
     if (fd < 0)
         return false;
-    for (;;) {
+    for (const size_t start = contents->count;;) {
         vec_reserve(contents, contents->count + 4 * KIB);
+        const size_t room = contents->capacity - contents->count;
+        const size_t left = limit - (contents->count - start);
         const ssize_t got =
-            read(fd, contents->items + contents->count, contents->capacity - contents->count);
+            left ? read(fd, contents->items + contents->count, MIN_OF(room, left)) : 0;
         if (got == 0)
             return true;
         if (got > 0)

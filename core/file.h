@@ -15,6 +15,9 @@ int file_open_regular(const char *path, struct error *error);
 /* Appends a regular file to `contents`. Works on /proc and /sys, where sizes are not known. */
 bool file_read(const char *path, byte_buffer *contents, struct error *error);
 
+/* The same for at most its first `limit` bytes. */
+bool file_read_start(const char *path, size_t limit, byte_buffer *contents, struct error *error);
+
 /* Returns false with errno set. */
 bool file_write_all(int fd, struct bytes bytes);
 

@@ -30,12 +30,17 @@ void *xcalloc(size_t count, size_t item_size)
     return checked(calloc(count ? count : 1, item_size));
 }
 
+void *xrealloc(void *data, size_t size)
+{
+    return xreallocarray(data, size, 1);
+}
+
 void *xreallocarray(void *items, size_t count, size_t item_size)
 {
     return checked(reallocarray(items, count ? count : 1, item_size));
 }
 
-void *xmemdup(const void *data, size_t size)
+void *xcopy(const void *data, size_t size)
 {
     void *copy = xmalloc(size);
     return size ? memcpy(copy, data, size) : copy;

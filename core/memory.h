@@ -1,6 +1,7 @@
 /*
  * Allocation that does not return on failure. The program decides what running out of memory
  * means by installing a handler; without one, it aborts. Everything here is released with free().
+ * libiberty's demanglers call these names too, and so get these versions, which never print.
  */
 #pragma once
 
@@ -15,8 +16,9 @@ void memory_on_exhaustion(void (*handler)(void));
 
 ALLOCATES void *xmalloc(size_t size);
 ALLOCATES void *xcalloc(size_t count, size_t item_size);
+ALLOCATES void *xrealloc(void *data, size_t size);
 ALLOCATES void *xreallocarray(void *items, size_t count, size_t item_size);
-ALLOCATES void *xmemdup(const void *data, size_t size);
+ALLOCATES void *xcopy(const void *data, size_t size);
 ALLOCATES char *xstrdup(const char *text);
 ALLOCATES char *xstrndup(const char *text, size_t length);
 ALLOCATES char *xasprintf(const char *format, ...) PRINTF_LIKE(1);

@@ -1,0 +1,30 @@
+/*
+ * Interned stacks, as a tree: a stack is its innermost item on top of its caller's stack. What an
+ * item is belongs to the user of the table. A caller's id is always lower than its callee's.
+ */
+#pragma once
+
+#include "core/hash.h"
+#include "core/vec.h"
+
+enum {
+    EMPTY_STACK = 0
+};
+
+struct stack_node {
+    uint32_t caller;
+    uint32_t item;
+};
+
+struct stack_table {
+    VEC(struct stack_node) nodes; /* by stack id */
+    struct id_map index;
+};
+
+void stack_table_init(struct stack_table *table);
+void stack_table_free(struct stack_table *table);
+
+uint32_t stack_table_push(struct stack_table *table, uint32_t caller, uint32_t item);
+
+/* Replaces the contents of `items` with the stack's, outermost first. */
+void stack_table_items(const struct stack_table *table, uint32_t stack, u32_vec *items);

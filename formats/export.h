@@ -1,0 +1,21 @@
+/* Writes one event of a profile for other tools. The caller owns `out`, and checks it for errors.
+ */
+#pragma once
+
+#include "core/notices.h"
+#include "core/profile.h"
+
+#include <stdio.h>
+
+struct export_request {
+    const struct profile *profile;
+    uint32_t event;
+    FILE *out;
+    struct notices *notices;
+};
+
+/* A profile for each thread, in time order. Needs the timeline. */
+void export_speedscope(const struct export_request *request);
+
+/* Lines of "root;...;leaf WEIGHT". */
+void export_folded(const struct export_request *request);

@@ -1,0 +1,89 @@
+#include "symbolize/address_space.h"
+
+void address_space_free(struct address_space *space)
+{
+    vec_free(&space->live);
+    vec_free(&space->retired);
+}
+
+static void note_change(struct address_space *space, uint64_t time)
+{
+    static uint64_t last_version;
+    space->changed_at = MAX_OF(space->changed_at, time);
+    space->version = __atomic_add_fetch(&last_version, 1, __ATOMIC_RELAXED);
+}
+
+static void retire(struct address_space *space, struct mapping mapping)
+{
+    mapping.unmapped_at = space->changed_at;
+    vec_push(&space->retired, mapping);
+}
+
+static struct mapping part_of(struct mapping mapping, uint64_t start, uint64_t end)
+{
+    start = MAX_OF(start, mapping.runtime_address);
+    mapping.file_offset += start - mapping.runtime_address;
+    mapping.runtime_address = start;
+    mapping.runtime_end = MIN_OF(end, mapping.runtime_end);
+    return mapping;
+}
+
+void address_space_map(struct address_space *space, struct mapping mapping)
+{
+    const uint64_t start = mapping.runtime_address;
+    const uint64_t end = mapping.runtime_end;
+    if (end <= start)
+        return;
+    note_change(space, mapping.mapped_at);
+    const size_t first = vec_count_at_most(&space->live, runtime_end, start);
+    const size_t after = vec_count_at_most(&space->live, runtime_address, end - 1);
+    for (size_t i = first; i < after; i++)
+        retire(space, part_of(space->live.items[i], start, end));
+
+    struct mapping replacement[3];
+    size_t count = 0;
+    if (first < after && space->live.items[first].runtime_address < start)
+        replacement[count++] = part_of(space->live.items[first], 0, start);
+    replacement[count++] = mapping;
+    if (first < after && space->live.items[after - 1].runtime_end > end)
+        replacement[count++] = part_of(space->live.items[after - 1], end, UINT64_MAX);
+
+    const size_t following = space->live.count - after;
+    vec_reserve(&space->live, first + count + following);
+    memmove(space->live.items + first + count, space->live.items + after,
+            following * sizeof mapping);
+    memcpy(space->live.items + first, replacement, count * sizeof mapping);
+    space->live.count = first + count + following;
+}
+
+void address_space_reset(struct address_space *space, const struct address_space *parent,
+                         uint64_t time)
+{
+    note_change(space, time);
+    vec_foreach (mapping, &space->live)
+        retire(space, *mapping);
+    space->live.count = 0;
+    for (size_t i = 0; parent && i < parent->live.count; i++) {
+        vec_push(&space->live, parent->live.items[i]);
+        vec_last(&space->live)->mapped_at = time;
+    }
+}
+
+static bool held(const struct mapping *mapping, uint64_t runtime_address, uint64_t time)
+{
+    return runtime_address >= mapping->runtime_address && runtime_address < mapping->runtime_end &&
+           time >= mapping->mapped_at;
+}
+
+const struct mapping *address_space_find(const struct address_space *space,
+                                         uint64_t runtime_address, uint64_t time)
+{
+    const size_t count = vec_count_at_most(&space->live, runtime_address, runtime_address);
+    if (count && held(&space->live.items[count - 1], runtime_address, time))
+        return &space->live.items[count - 1];
+    for (size_t i = vec_count_at_most(&space->retired, unmapped_at, time); i < space->retired.count;
+         i++)
+        if (held(&space->retired.items[i], runtime_address, time))
+            return &space->retired.items[i];
+    return NULL;
+}

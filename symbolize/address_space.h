@@ -1,0 +1,38 @@
+/*
+ * The executable mappings of one process id, with their history, so that an address can be looked
+ * up as of any time. Changes must come in time order. Modules are borrowed. Zero is empty.
+ */
+#pragma once
+
+#include "core/vec.h"
+
+struct module;
+
+struct mapping {
+    uint64_t runtime_address;
+    uint64_t runtime_end;
+    uint64_t file_offset;
+    struct module *module;
+    uint64_t mapped_at;
+    uint64_t unmapped_at; /* for retired mappings */
+};
+
+struct address_space {
+    VEC(struct mapping) live;    /* by address, and disjoint */
+    VEC(struct mapping) retired; /* by the time of unmapping */
+    uint64_t changed_at;
+    uint64_t version; /* no two states of any spaces share one, so it can key a cache */
+};
+
+void address_space_free(struct address_space *space);
+
+/* Replaces whatever overlapped it, as of its `mapped_at`. */
+void address_space_map(struct address_space *space, struct mapping mapping);
+
+/* Retires everything, and then takes on the mappings of `parent` unless that is NULL. */
+void address_space_reset(struct address_space *space, const struct address_space *parent,
+                         uint64_t time);
+
+/* Valid until the space changes. */
+const struct mapping *address_space_find(const struct address_space *space,
+                                         uint64_t runtime_address, uint64_t time);

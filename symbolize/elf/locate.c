@@ -1,0 +1,113 @@
+#include "symbolize/elf/locate.h"
+
+#include "core/cursor.h"
+#include "core/string_pool.h"
+#include "core/text.h"
+
+#include <errno.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+/* Paths to try, in order. */
+typedef struct string_pool candidates;
+
+static void add_build_id_path(candidates *paths, const char *root, const char *folder,
+                              const struct build_id *id, const char *suffix)
+{
+    const struct build_id_text text = build_id_format(id);
+    if (root && id->size > 1)
+        string_pool_printf(paths, "%s%s/.build-id/%.2s/%s%s", root, folder, text.hex, text.hex + 2,
+                           suffix);
+}
+
+static bool is_absent(const struct error *error)
+{
+    return error->errno_value == ENOENT || error->errno_value == ENOTDIR;
+}
+
+struct elf_image *locate_binary(const char *recorded_path, const struct build_id *build_id,
+                                const char *symfs, struct error *error)
+{
+    CLEANUP(string_pool_free) candidates paths = {0};
+    if (symfs) {
+        string_pool_printf(&paths, "%s/%s", symfs, recorded_path + (recorded_path[0] == '/'));
+        string_pool_printf(&paths, "%s/%s", symfs, path_base_name(recorded_path));
+    }
+    string_pool_intern(&paths, recorded_path);
+    /* perf keeps a copy of each binary that it has seen. */
+    add_build_id_path(&paths, getenv("HOME"), "/.debug", build_id, "/elf");
+
+    error_set(error, ERROR_SYSTEM, "%s is missing", recorded_path);
+    bool explained = false;
+    vec_foreach (path, &paths.strings) {
+        struct error attempt = {0};
+        struct elf_image *image = elf_image_open(*path, &attempt);
+        if (image && (!build_id->size || build_id_equal(build_id, &image->build_id)))
+            return image;
+        if (image)
+            error_set(&attempt, ERROR_FORMAT, "%s is not the build that was recorded (build ID %s)",
+                      *path, build_id_format(build_id).hex);
+        elf_image_close(image);
+        if (!explained && !is_absent(&attempt)) {
+            *error = attempt;
+            explained = true;
+        }
+    }
+    return NULL;
+}
+
+static void add_debug_link_paths(candidates *paths, const char *root, const char *binary_path,
+                                 const char *link)
+{
+    const int folder = (int)(path_base_name(binary_path) - binary_path);
+    string_pool_printf(paths, "%s%.*s%s", root, folder, binary_path, link);
+    string_pool_printf(paths, "%s%.*s.debug/%s", root, folder, binary_path, link);
+    string_pool_printf(paths, "%s" SYSTEM_DEBUG_DIR "/%.*s%s", root, folder, binary_path, link);
+}
+
+static bool belongs_to(const struct elf_image *debug, const struct elf_image *binary,
+                       uint32_t link_checksum)
+{
+    if (binary->build_id.size)
+        return build_id_equal(&binary->build_id, &debug->build_id);
+    return crc32_z(0, debug->contents.data, debug->contents.size) == link_checksum;
+}
+
+struct elf_image *locate_debug_file(const struct elf_image *binary, const char *recorded_path,
+                                    const char *symfs, struct notices *notices)
+{
+    struct cursor link_section =
+        cursor_over(elf_section_bytes(elf_image_section(binary, ".gnu_debuglink")));
+    const char *link = path_base_name(cursor_string(&link_section));
+    cursor_seek(&link_section, align_up(link_section.position, 4));
+    const uint32_t link_checksum = cursor_u32(&link_section);
+
+    CLEANUP(string_pool_free) candidates paths = {0};
+    add_build_id_path(&paths, symfs, SYSTEM_DEBUG_DIR, &binary->build_id, ".debug");
+    add_build_id_path(&paths, symfs, "", &binary->build_id, ".debug");
+    add_build_id_path(&paths, "", SYSTEM_DEBUG_DIR, &binary->build_id, ".debug");
+    if (!link_section.failed && *link) {
+        add_debug_link_paths(&paths, "", binary->path, link);
+        if (symfs) {
+            add_debug_link_paths(&paths, symfs, recorded_path, link);
+            string_pool_printf(&paths, "%s/%s", symfs, link);
+        }
+        add_debug_link_paths(&paths, "", recorded_path, link);
+    }
+
+    const char *refused = NULL;
+    vec_foreach (path, &paths.strings) {
+        struct error ignored;
+        struct elf_image *debug =
+            text_equal(*path, binary->path) ? NULL : elf_image_open(*path, &ignored);
+        if (debug && belongs_to(debug, binary, link_checksum))
+            return debug;
+        refused = debug && !refused ? *path : refused;
+        elf_image_close(debug);
+    }
+    if (refused)
+        notices_add(notices, "the debug file %s is from another build than %s, and is not used",
+                    refused, binary->path);
+    return NULL;
+}

@@ -1,0 +1,37 @@
+/*
+ * Source positions and inlined calls from DWARF, for many addresses at once. Each unit that holds
+ * one of the addresses is walked once, and no other unit is read.
+ */
+#pragma once
+
+#include "core/string_pool.h"
+#include "symbolize/elf/image.h"
+
+struct source_position {
+    const char *file; /* or NULL */
+    uint32_t line;
+};
+
+struct source_frame {
+    const char *name; /* the linkage name, else the qualified name; NULL if there is neither */
+    bool has_linkage_name;
+    uint64_t identity; /* equal for the inlined and the out-of-line copies of a function */
+    struct source_position definition;
+    struct source_position position; /* of the instruction, or of the call to the next frame */
+};
+
+struct frame_range {
+    uint32_t first;
+    uint32_t count;
+};
+
+struct source_answers {
+    VEC(struct source_frame) frames;
+    VEC(struct frame_range) ranges; /* for each address: its frames, outermost first, if any */
+};
+
+/* `link_addresses` must be sorted. Strings go to `pool`. Fails if the DWARF cannot be opened. */
+bool source_resolve(struct elf_image *image, const u64_vec *link_addresses,
+                    struct string_pool *pool, struct source_answers *answers, struct error *error);
+
+void source_answers_free(struct source_answers *answers);

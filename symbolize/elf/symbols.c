@@ -1,0 +1,142 @@
+#include "symbolize/elf/symbols.h"
+
+#include "core/cursor.h"
+#include "core/text.h"
+
+/* Of `free`, `cfree`, `__libc_free` and `__GI___libc_free`, a programmer wrote the first. */
+static uint32_t rank_alias(const GElf_Sym *symbol, const char *name)
+{
+    const uint32_t is_unsized = symbol->st_size == 0;
+    const uint32_t is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+    const uint32_t underscores = (uint32_t)strspn(name, "_");
+    const uint32_t length = (uint32_t)strcspn(name, "@");
+    return is_unsized << 31 | is_local << 30 | MIN_OF(underscores, 15) << 26 |
+           MIN_OF(length, 0xffff);
+}
+
+static bool names_code(const GElf_Sym *symbol, const char *name)
+{
+    const int type = GELF_ST_TYPE(symbol->st_info);
+    /* Arm marks the start of code and data with symbols such as $x and $d. */
+    return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) && name && *name &&
+           *name != '$' && !text_starts_with(name, ".L") && symbol->st_shndx != SHN_UNDEF &&
+           symbol->st_shndx < SHN_LORESERVE;
+}
+
+static void add_section(symbol_table *table, const struct elf_image *image, Elf_Scn *section,
+                        size_t names)
+{
+    GElf_Ehdr file;
+    const bool has_thumb_bit = gelf_getehdr(image->elf, &file) && file.e_machine == EM_ARM;
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        const char *name = elf_strptr(image->elf, names, symbol.st_name);
+        GElf_Shdr home;
+        if (!names_code(&symbol, name) ||
+            !gelf_getshdr(elf_getscn(image->elf, symbol.st_shndx), &home) ||
+            !(home.sh_flags & SHF_EXECINSTR))
+            continue;
+        const uint64_t start = symbol.st_value & ~(uint64_t)has_thumb_bit;
+        if (start - home.sh_addr >= home.sh_size)
+            continue;
+        vec_push(table, (struct elf_symbol){
+                            .link_address = start,
+                            .link_end = symbol.st_size ? start + symbol.st_size
+                                                       : home.sh_addr + home.sh_size,
+                            .name = name,
+                            .rank = rank_alias(&symbol, name),
+                            .is_sized = symbol.st_size != 0,
+                        });
+    }
+}
+
+void symbol_table_add(symbol_table *table, const struct elf_image *image)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) &&
+            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+            add_section(table, image, section, header.sh_link);
+    }
+}
+
+/* Where a function goes if its first instruction is a jump, else zero. */
+static uint64_t jump_target(const struct elf_image *image, uint64_t link_address)
+{
+    static const uint32_t X86_ENDBR64 = 0xfa1e0ff3;
+    static const uint32_t ARM64_BTI_C = 0xd503245f;
+    struct cursor code = cursor_over(elf_image_bytes_at(image, link_address));
+    const uint32_t first = cursor_u32(&code);
+    cursor_seek(&code, first == X86_ENDBR64 || first == ARM64_BTI_C ? 4 : 0);
+    if (image->arch == ARCH_ARM64) {
+        const uint64_t at = link_address + code.position;
+        const uint32_t instruction = cursor_u32(&code);
+        return instruction >> 26 == 0x05 ? at + (uint64_t)((int32_t)(instruction << 6) >> 4) : 0;
+    }
+    const uint8_t opcode = cursor_u8(&code);
+    if (image->arch != ARCH_X86_64 || (opcode != 0xe9 && opcode != 0xeb))
+        return 0;
+    const int64_t distance = opcode == 0xe9 ? cursor_i32(&code) : (int8_t)cursor_u8(&code);
+    return link_address + code.position + (uint64_t)distance;
+}
+
+void symbol_table_add_vdso(symbol_table *table, const struct elf_image *image)
+{
+    symbol_table exported = {0};
+    symbol_table_add(&exported, image);
+    vec_foreach (symbol, &exported) {
+        /* The plain aliases could be taken for the C library's functions. */
+        if (symbol->name[0] != '_')
+            continue;
+        vec_push(table, *symbol);
+        const uint64_t target = jump_target(image, symbol->link_address);
+        if (target)
+            vec_push(table, (struct elf_symbol){.link_address = target,
+                                                .link_end = UINT64_MAX,
+                                                .name = symbol->name,
+                                                .rank = UINT32_MAX});
+    }
+    vec_free(&exported);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct elf_symbol *a = left;
+    const struct elf_symbol *b = right;
+    if (a->link_address != b->link_address)
+        return COMPARE(a->link_address, b->link_address);
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
+}
+
+void symbol_table_finish(symbol_table *table)
+{
+    vec_sort(table, compare_symbols);
+    size_t count = 0;
+    uint64_t covered_until = 0;
+    vec_foreach (symbol, table) {
+        const bool is_alias = count && table->items[count - 1].link_address == symbol->link_address;
+        const bool is_inner_label = !symbol->is_sized && symbol->link_address < covered_until;
+        if (is_alias || is_inner_label)
+            continue;
+        if (count && !table->items[count - 1].is_sized)
+            table->items[count - 1].link_end =
+                MIN_OF(table->items[count - 1].link_end, symbol->link_address);
+        if (symbol->is_sized)
+            covered_until = MAX_OF(covered_until, symbol->link_end);
+        table->items[count++] = *symbol;
+    }
+    table->count = count;
+}
+
+const struct elf_symbol *symbol_table_find(const symbol_table *table, uint64_t link_address)
+{
+    enum {
+        MAX_NESTED = 8
+    }; /* assembly may define functions within a function */
+    const size_t count = vec_count_at_most(table, link_address, link_address);
+    for (size_t back = 1; back <= MIN_OF(count, MAX_NESTED); back++)
+        if (link_address < table->items[count - back].link_end)
+            return &table->items[count - back];
+    return NULL;
+}

@@ -1,0 +1,24 @@
+/* The code symbols of a binary, one name for each address. Names are borrowed from the images. */
+#pragma once
+
+#include "symbolize/elf/image.h"
+
+struct elf_symbol {
+    uint64_t link_address;
+    uint64_t link_end;
+    const char *name;
+    uint32_t rank; /* among aliases; lower is better */
+    bool is_sized; /* otherwise it reaches to the next symbol, or the end of its section */
+};
+
+typedef VEC(struct elf_symbol) symbol_table;
+
+/* Adds the static and the dynamic symbols. Call symbol_table_finish() after the last image. */
+void symbol_table_add(symbol_table *table, const struct elf_image *image);
+
+/* The vdso exports jumps to functions that have no symbol; this names those after the jumps. */
+void symbol_table_add_vdso(symbol_table *table, const struct elf_image *image);
+
+void symbol_table_finish(symbol_table *table);
+
+const struct elf_symbol *symbol_table_find(const symbol_table *table, uint64_t link_address);

@@ -1,0 +1,181 @@
+#include "symbolize/load.h"
+
+#include "formats/perf/sideband.h"
+#include "symbolize/events.h"
+#include "symbolize/resolve.h"
+#include "symbolize/unwind/unwind.h"
+
+#include <inttypes.h>
+
+struct loader {
+    struct perf_file *file;
+    const struct load_options *options;
+    struct profile *profile;
+    struct perf_reader *reader;
+    struct machine machine;
+    struct locations locations;
+    struct stack_table raw_stacks;
+    u32_vec unwound;
+    u32_vec previous_path; /* the last sample's stacks, from its root in */
+
+    bool has_samples;
+    uint64_t first_sample_time;
+    struct id_map counter_index; /* by event ID */
+    u64_vec counter_values;
+    uint64_t lost_in_rings;
+    uint64_t lost_by_final_count;
+    uint64_t damaged;
+    uint64_t first_damage_offset;
+};
+
+/* Consecutive samples share most of their outer frames, which then need no hashing. */
+static uint32_t intern_unwound(struct loader *loader)
+{
+    const size_t depth = loader->unwound.count;
+    u32_vec *path = &loader->previous_path;
+    size_t level = 0;
+    while (level < depth && level < path->count &&
+           loader->raw_stacks.nodes.items[path->items[level]].item ==
+               loader->unwound.items[depth - 1 - level])
+        level++;
+    vec_resize(path, depth);
+    for (; level < depth; level++)
+        path->items[level] =
+            stack_table_push(&loader->raw_stacks, level ? path->items[level - 1] : EMPTY_STACK,
+                             loader->unwound.items[depth - 1 - level]);
+    return *vec_last(path);
+}
+
+static bool is_in_time_range(struct loader *loader, uint64_t time)
+{
+    if (!loader->has_samples)
+        loader->first_sample_time = time;
+    loader->has_samples = true;
+    const uint64_t elapsed = time - MIN_OF(time, loader->first_sample_time);
+    loader->profile->duration_ns = MAX_OF(loader->profile->duration_ns, elapsed);
+    return elapsed >= loader->options->from_ns && elapsed < loader->options->to_ns;
+}
+
+static uint64_t counter_increase(struct loader *loader, uint64_t event_id, uint64_t value)
+{
+    uint32_t index = id_map_get(&loader->counter_index, event_id);
+    if (index == NO_ID) {
+        index = (uint32_t)loader->counter_values.count;
+        vec_push(&loader->counter_values, 0);
+        id_map_put(&loader->counter_index, event_id, index);
+    }
+    const uint64_t before = loader->counter_values.items[index];
+    loader->counter_values.items[index] = value;
+    return value - MIN_OF(value, before);
+}
+
+/* Events here are the file's; merge_events() renumbers them. */
+static bool add_sample(struct loader *loader, const struct perf_timed_record *timed)
+{
+    const struct perf_event_attr *attr = &loader->file->metadata.events.items[timed->event].attr;
+    struct perf_sample sample;
+    if (!perf_sample_parse(attr, timed->record.bytes, &sample))
+        return false;
+    const bool is_wanted = is_in_time_range(loader, sample.id.time);
+    struct profile_slice slice = {.event = timed->event, .weight = sample.period};
+    if (is_wanted) {
+        const struct unwind_request request = {
+            .locations = &loader->locations,
+            .view = {machine_space(&loader->machine, sample.id.pid),
+                     attr->sample_type & PERF_SAMPLE_TIME ? sample.id.time : UINT64_MAX},
+            .arch = machine_arch(&loader->machine, attr),
+            .attr = attr,
+            .sample = &sample,
+        };
+        unwind_sample(&request, &loader->unwound);
+        slice.stack = intern_unwound(loader);
+        slice.thread = machine_thread(&loader->machine, sample.id.pid, sample.id.tid);
+    }
+
+    /* A leader that reads its group stands for a sample of each member. */
+    size_t counters = 0;
+    for (uint64_t id, value; perf_sample_counter(attr, &sample, counters, &id, &value);
+         counters++) {
+        slice.event = perf_reader_event_by_id(loader->reader, id);
+        slice.weight = counter_increase(loader, id, value);
+        if (is_wanted && slice.event != NO_ID && slice.weight)
+            profile_add_sample(loader->profile, &slice);
+    }
+    if (is_wanted && counters == 0)
+        profile_add_sample(loader->profile, &slice);
+    return true;
+}
+
+static bool apply_record(struct loader *loader, const struct perf_timed_record *timed)
+{
+    switch (timed->record.type) {
+    case PERF_RECORD_SAMPLE:
+        return add_sample(loader, timed);
+    case PERF_RECORD_LOST:
+        loader->lost_in_rings += perf_lost_count(timed->record.bytes);
+        return true;
+    case PERF_RECORD_LOST_SAMPLES:
+        /* Without a time, it is perf's closing count of what the rings have reported already. */
+        *(timed->id.time ? &loader->profile->lost : &loader->lost_by_final_count) +=
+            perf_lost_count(timed->record.bytes);
+        return true;
+    case PERF_RECORD_THROTTLE:
+        loader->profile->throttled++;
+        return true;
+    default:
+        return machine_apply(&loader->machine, timed);
+    }
+}
+
+static void read_records(struct loader *loader, struct notices *notices)
+{
+    loader->reader = perf_reader_create(loader->file, notices);
+    struct perf_order *order = perf_order_create(loader->reader, loader->file, notices);
+    for (const struct perf_timed_record *timed; (timed = perf_order_next(order));)
+        if (!apply_record(loader, timed) && loader->damaged++ == 0)
+            loader->first_damage_offset = timed->record.file_offset;
+    perf_order_destroy(order);
+    perf_reader_destroy(loader->reader);
+    loader->profile->lost += MAX_OF(loader->lost_in_rings, loader->lost_by_final_count);
+    if (loader->damaged)
+        notices_add(notices,
+                    "%s: %" PRIu64 " damaged records are ignored; the first is at offset %" PRIu64,
+                    loader->file->name, loader->damaged, loader->first_damage_offset);
+}
+
+/* Only now, because a pipe may name its events late. Equal costs join when stacks are replaced. */
+static void merge_events(const struct perf_metadata *metadata, struct profile *profile)
+{
+    AUTO_FREE uint32_t *merged = events_describe(metadata, profile);
+    vec_foreach (cost, &profile->costs) {
+        cost->event = merged[cost->event];
+        profile->events.items[cost->event].is_hidden = false;
+    }
+    vec_foreach (slice, &profile->timeline)
+        slice->event = merged[slice->event];
+}
+
+void profile_load(struct profile *profile, struct perf_file *file,
+                  const struct load_options *options, struct notices *notices)
+{
+    profile_init(profile);
+    profile->keeps_timeline = options->keep_timeline;
+    struct loader loader = {.file = file, .options = options, .profile = profile};
+    machine_init(&loader.machine, profile,
+                 (struct module_sources){&file->metadata, options->symfs});
+    locations_init(&loader.locations, &loader.machine);
+    stack_table_init(&loader.raw_stacks);
+
+    read_records(&loader, notices);
+    profile->target = target_describe(&file->metadata, &profile->strings);
+    merge_events(&file->metadata, profile);
+    resolve_stacks(&loader.locations, &loader.raw_stacks, options, profile, notices);
+
+    vec_free(&loader.unwound);
+    vec_free(&loader.previous_path);
+    vec_free(&loader.counter_values);
+    id_map_free(&loader.counter_index);
+    stack_table_free(&loader.raw_stacks);
+    locations_free(&loader.locations);
+    machine_free(&loader.machine);
+}

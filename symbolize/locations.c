@@ -1,0 +1,112 @@
+#include "symbolize/locations.h"
+
+enum {
+    CACHE_SIZE = 1 << 14
+};
+
+void locations_init(struct locations *locations, struct machine *machine)
+{
+    *locations = (struct locations){.machine = machine,
+                                    .cache = xcalloc(CACHE_SIZE, sizeof *locations->cache)};
+    vec_resize(&locations->all, TRUNCATED_LOCATION + 1);
+}
+
+void locations_free(struct locations *locations)
+{
+    vec_foreach (map, &locations->by_module)
+        id_map_free(map);
+    vec_free(&locations->by_module);
+    vec_free(&locations->all);
+    free(locations->cache);
+}
+
+/* The kernel gives it no unwind rules. It is `mov x8, #139; svc #0`. */
+static bool is_arm64_sigreturn(const struct elf_image *image, uint64_t link_address)
+{
+    return image->arch == ARCH_ARM64 &&
+           bytes_u64_at(elf_image_bytes_at(image, link_address), 0) == UINT64_C(0xd4000001d2801168);
+}
+
+static struct location describe(struct module *module, uint64_t file_offset, bool is_return_address)
+{
+    enum {
+        ENTRY_STUB_SIZE = 128
+    };
+    /* A call may be a function's last instruction, so the return address may be the next one's. */
+    struct location location = {.module = module, .link_address = file_offset - is_return_address};
+    const struct elf_image *image = module_image(module);
+    location.is_in_image =
+        image && elf_image_link_address(image, location.link_address, &location.link_address);
+    if (!location.is_in_image)
+        return location;
+
+    if (is_arm64_sigreturn(image, location.link_address + is_return_address)) {
+        location.is_signal_trampoline = true;
+    } else {
+        const struct cfi_function *function = module_cfi(module, location.link_address);
+        location.row = function ? cfi_function_row(function, location.link_address) : NULL;
+        location.is_signal_trampoline = location.row && location.row->is_signal_frame;
+        location.is_entry_point =
+            !function && is_return_address && image->entry_link_address &&
+            location.link_address - image->entry_link_address < ENTRY_STUB_SIZE;
+    }
+    /* A handler returns to the trampoline's start, though nothing there has called it. */
+    if (location.is_signal_trampoline)
+        location.link_address += is_return_address;
+    return location;
+}
+
+/* No address uses the top bit alone: it is always a copy of the bit below. */
+static uint64_t key_of(uint64_t address, bool is_return_address)
+{
+    return address << 1 | is_return_address;
+}
+
+static uint32_t intern(struct locations *locations, struct module *module, uint64_t file_offset,
+                       bool is_return_address)
+{
+    if (module->id >= locations->by_module.count)
+        vec_resize(&locations->by_module, module->id + 1);
+    struct id_map *known = &locations->by_module.items[module->id];
+    uint32_t id = id_map_get(known, key_of(file_offset, is_return_address));
+    if (id == NO_ID) {
+        id = (uint32_t)locations->all.count;
+        vec_push(&locations->all, describe(module, file_offset, is_return_address));
+        id_map_put(known, key_of(file_offset, is_return_address), id);
+    }
+    return id;
+}
+
+uint32_t locations_user(struct locations *locations, struct space_view view,
+                        uint64_t runtime_address, bool is_return_address)
+{
+    const uint64_t key = key_of(runtime_address, is_return_address);
+    const uint64_t version = view.space->version;
+    const bool is_current =
+        version && view.time >= view.space->changed_at && runtime_address >> 63 == 0;
+    struct location_cache_entry *entry =
+        &locations->cache[hash_u64(key ^ version << 48) % CACHE_SIZE];
+    if (is_current && entry->space_version == version && entry->key == key)
+        return entry->location;
+
+    const struct mapping *mapping = address_space_find(view.space, runtime_address, view.time);
+    const uint32_t location =
+        mapping ? intern(locations, mapping->module,
+                         runtime_address - mapping->runtime_address + mapping->file_offset,
+                         is_return_address)
+                : locations_unknown(locations);
+    if (is_current)
+        *entry = (struct location_cache_entry){version, key, location};
+    return location;
+}
+
+uint32_t locations_kernel(struct locations *locations, uint64_t runtime_address,
+                          bool is_return_address)
+{
+    return intern(locations, locations->machine->kernel, runtime_address, is_return_address);
+}
+
+uint32_t locations_unknown(struct locations *locations)
+{
+    return intern(locations, locations->machine->unmapped, 0, false);
+}

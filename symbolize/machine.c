@@ -1,0 +1,201 @@
+#include "symbolize/machine.h"
+
+#include "core/text.h"
+#include "formats/perf/sideband.h"
+
+#include <sys/mman.h>
+
+static struct module *intern_module(struct machine *machine, enum module_kind kind,
+                                    const char *path, const struct build_id *build_id)
+{
+    struct hash_probe probe = {hash_combine(hash_bytes(path, strlen(path)),
+                                            hash_bytes(build_id->bytes, sizeof build_id->bytes))};
+    for (uint32_t id; (id = hash_index_next(&machine->module_index, &probe)) != NO_ID;) {
+        struct module *known = machine->modules.items[id];
+        if (known->kind == kind && text_equal(known->path, path) &&
+            (!build_id->size || build_id_equal(&known->build_id, build_id)))
+            return known;
+    }
+    const uint32_t id = (uint32_t)machine->modules.count;
+    hash_index_add(&machine->module_index, &probe, id);
+    vec_push(&machine->modules, module_create(id, kind, path, build_id, &machine->sources));
+    return *vec_last(&machine->modules);
+}
+
+void machine_init(struct machine *machine, struct profile *profile, struct module_sources sources)
+{
+    *machine = (struct machine){.profile = profile, .sources = sources};
+    const struct build_id none = {0};
+    machine->kernel = intern_module(machine, MODULE_KERNEL, "[kernel]", &none);
+    machine->unmapped = intern_module(machine, MODULE_UNMAPPED, UNKNOWN_NAME, &none);
+}
+
+void machine_free(struct machine *machine)
+{
+    vec_foreach (module, &machine->modules)
+        module_destroy(*module);
+    vec_foreach (space, &machine->spaces) {
+        address_space_free(*space);
+        free(*space);
+    }
+    vec_free(&machine->modules);
+    vec_free(&machine->spaces);
+    hash_index_free(&machine->module_index);
+    id_map_free(&machine->space_by_pid);
+    id_map_free(&machine->thread_by_tid);
+}
+
+struct address_space *machine_space(struct machine *machine, int32_t pid)
+{
+    uint32_t id = id_map_get(&machine->space_by_pid, (uint32_t)pid);
+    if (id == NO_ID) {
+        id = (uint32_t)machine->spaces.count;
+        vec_push(&machine->spaces, xcalloc(1, sizeof(struct address_space)));
+        id_map_put(&machine->space_by_pid, (uint32_t)pid, id);
+    }
+    return machine->spaces.items[id];
+}
+
+static uint32_t start_thread(struct machine *machine, int32_t pid, int32_t tid, const char *name)
+{
+    struct profile *profile = machine->profile;
+    const uint32_t id = (uint32_t)profile->threads.count;
+    vec_push(&profile->threads,
+             (struct profile_thread){pid, tid, string_pool_intern(&profile->strings, name)});
+    id_map_put(&machine->thread_by_tid, (uint32_t)tid, id);
+    return id;
+}
+
+static const char *name_of(const struct machine *machine, int32_t tid)
+{
+    const uint32_t id = id_map_get(&machine->thread_by_tid, (uint32_t)tid);
+    if (id != NO_ID)
+        return machine->profile->threads.items[id].name;
+    return tid == 0 ? "swapper" : UNKNOWN_NAME;
+}
+
+uint32_t machine_thread(struct machine *machine, int32_t pid, int32_t tid)
+{
+    const uint32_t id = id_map_get(&machine->thread_by_tid, (uint32_t)tid);
+    return id != NO_ID ? id : start_thread(machine, pid, tid, name_of(machine, pid));
+}
+
+static bool is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = {PERF_ANONYMOUS_NAME, "/dev/zero", "/anon_hugepage",
+                                           "/memfd:", "/SYSV"};
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
+        if (text_starts_with(path, prefixes[i]))
+            return true;
+    return path[0] == '\0' || text_starts_with(path, "[anon") || text_equal(path, "[heap]") ||
+           text_starts_with(path, "[stack");
+}
+
+static struct module *module_of(struct machine *machine, const struct perf_mmap *mmap)
+{
+    static const char deleted[] = " (deleted)";
+    const struct build_id none = {0};
+    if (is_anonymous(mmap->path))
+        return intern_module(machine, MODULE_ANONYMOUS, "[anonymous]", &none);
+    /* A 32-bit process has a vdso of its own, which no recording holds. */
+    if (text_equal(mmap->path, PERF_VDSO_NAME) && mmap->runtime_address > UINT32_MAX)
+        return intern_module(machine, MODULE_VDSO, mmap->path, &none);
+    if (mmap->path[0] == '[')
+        return intern_module(machine, MODULE_ANONYMOUS, mmap->path, &none);
+    /* Another file may now have the name; only a build ID can tell. */
+    const bool drop_mark = mmap->build_id.size && text_ends_with(mmap->path, deleted);
+    AUTO_FREE char *path =
+        xstrndup(mmap->path, strlen(mmap->path) - (drop_mark ? strlen(deleted) : 0));
+    return intern_module(machine, MODULE_FILE, path, &mmap->build_id);
+}
+
+static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, uint64_t time)
+{
+    if (mmap->is_kernel && text_starts_with(mmap->path, PERF_KERNEL_NAME)) {
+        machine->kernel_anchor =
+            string_pool_intern(&machine->profile->strings, mmap->path + strlen(PERF_KERNEL_NAME));
+        machine->kernel_anchor_runtime_address = mmap->file_offset;
+    }
+    if (mmap->is_kernel || !(mmap->protection & PROT_EXEC))
+        return;
+    struct module *module = module_of(machine, mmap);
+    address_space_map(machine_space(machine, mmap->pid),
+                      (struct mapping){
+                          .runtime_address = mmap->runtime_address,
+                          .runtime_end = mmap->runtime_address + mmap->size,
+                          .file_offset = module->kind == MODULE_FILE   ? mmap->file_offset
+                                         : module->kind == MODULE_VDSO ? 0
+                                                                       : mmap->runtime_address,
+                          .module = module,
+                          .mapped_at = time,
+                      });
+}
+
+static void apply_comm(struct machine *machine, const struct perf_comm *comm, uint64_t time)
+{
+    struct profile *profile = machine->profile;
+    if (comm->is_exec) {
+        address_space_reset(machine_space(machine, comm->pid), NULL, time);
+        start_thread(machine, comm->pid, comm->tid, comm->name);
+    } else {
+        const uint32_t thread = machine_thread(machine, comm->pid, comm->tid);
+        profile->threads.items[thread].name = string_pool_intern(&profile->strings, comm->name);
+    }
+}
+
+static void apply_fork(struct machine *machine, const struct perf_task *task, uint64_t time)
+{
+    if (task->is_synthesized) {
+        machine_thread(machine, task->pid, task->tid);
+        return;
+    }
+    start_thread(machine, task->pid, task->tid, name_of(machine, task->parent_tid));
+    if (task->pid != task->parent_pid)
+        address_space_reset(machine_space(machine, task->pid),
+                            machine_space(machine, task->parent_pid), time);
+}
+
+bool machine_apply(struct machine *machine, const struct perf_timed_record *timed)
+{
+    const struct bytes bytes = timed->record.bytes;
+    const uint64_t time = timed->id.time == UINT64_MAX ? 0 : timed->id.time;
+    struct perf_mmap mmap;
+    struct perf_comm comm;
+    struct perf_task task;
+    switch (timed->record.type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        if (!perf_mmap_parse(bytes, &mmap))
+            return false;
+        apply_mmap(machine, &mmap, time);
+        return true;
+    case PERF_RECORD_COMM:
+        if (!perf_comm_parse(bytes, &comm))
+            return false;
+        apply_comm(machine, &comm, time);
+        return true;
+    case PERF_RECORD_FORK:
+        if (!perf_task_parse(bytes, &task))
+            return false;
+        apply_fork(machine, &task, time);
+        return true;
+    default:
+        return true;
+    }
+}
+
+enum arch machine_arch(const struct machine *machine, const struct perf_event_attr *attr)
+{
+    const char *name = machine->sources.metadata->machine;
+    if (name)
+        return text_equal(name, "x86_64")                                 ? ARCH_X86_64
+               : text_equal(name, "aarch64") || text_equal(name, "arm64") ? ARCH_ARM64
+                                                                          : ARCH_OTHER;
+    /* A file that perf never finished names no machine, but its register set gives that away. */
+    const uint64_t arm64_all = (UINT64_C(1) << 33) - 1;
+    const uint64_t x86_64_all = 0xff0fff;
+    const uint64_t mask = attr->sample_regs_user;
+    return (mask & arm64_all) == arm64_all ? ARCH_ARM64
+           : mask == x86_64_all            ? ARCH_X86_64
+                                           : ARCH_OTHER;
+}

@@ -1,0 +1,82 @@
+/*
+ * Call frame information, from .eh_frame or .debug_frame. The first lookup in a function compiles
+ * its rules into rows, which then stay where they are. The table borrows the section's bytes.
+ *
+ * libdw interprets a function's program anew for every lookup, and cannot tell where a function
+ * starts; the tests hold these rows to its answers.
+ */
+#pragma once
+
+#include "core/cursor.h"
+#include "core/vec.h"
+
+/* DWARF register numbers from here up are vector and system registers, which no unwinding needs. */
+enum {
+    CFI_REGISTER_COUNT = 32
+};
+
+enum cfi_rule_kind {
+    CFI_UNCHANGED,
+    CFI_UNDEFINED,
+    CFI_SAVED_AT_OFFSET, /* from the CFA */
+    CFI_IS_OFFSET,
+    CFI_FROM_REGISTER, /* `source` plus `offset` */
+    CFI_SAVED_AT_EXPRESSION,
+    CFI_IS_EXPRESSION,
+};
+
+struct cfi_rule {
+    uint8_t kind; /* enum cfi_rule_kind */
+    uint8_t target;
+    uint8_t source;
+    uint32_t expression_size;
+    union {
+        int64_t offset;
+        const uint8_t *expression;
+    };
+};
+
+/* How to get from a frame to its caller, over a range of addresses. */
+struct cfi_row {
+    uint64_t link_address; /* the range reaches to the next row */
+    struct cfi_rule cfa;   /* the canonical frame address: the stack pointer before the call */
+    const struct cfi_rule *rules; /* one for each register that is not unchanged */
+    uint8_t rule_count;
+    uint8_t return_register;
+    bool is_signal_frame; /* its caller was interrupted, and has made no call */
+};
+
+struct cfi_function {
+    uint64_t link_address;
+    uint64_t link_end;
+    size_t entry_position;
+    struct cfi_row *rows; /* NULL until compiled; the rules follow in the same allocation */
+    size_t row_count;
+};
+
+struct cfi_table {
+    struct bytes section;
+    uint64_t section_link_address;
+    bool is_debug_frame;
+    VEC(struct cfi_function) functions; /* by address */
+};
+
+/* Indexes the functions. Damaged entries are left out. */
+void cfi_table_init(struct cfi_table *table, struct bytes section, uint64_t section_link_address,
+                    bool is_debug_frame);
+void cfi_table_free(struct cfi_table *table);
+
+/* The function that holds the address, compiled; or NULL. */
+const struct cfi_function *cfi_table_function(struct cfi_table *table, uint64_t link_address);
+
+/* NULL if the function's program is damaged before it reaches the address. */
+const struct cfi_row *cfi_function_row(const struct cfi_function *function, uint64_t link_address);
+
+/* Whether the function ever takes its frame down. */
+bool cfi_function_has_epilogue(const struct cfi_function *function);
+
+/* NULL if the register is unchanged. */
+const struct cfi_rule *cfi_row_rule(const struct cfi_row *row, uint8_t target);
+
+/* Where .eh_frame is, by its header; zero if that is damaged. */
+uint64_t cfi_section_from_header(struct bytes header, uint64_t header_link_address);

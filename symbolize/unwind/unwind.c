@@ -1,0 +1,306 @@
+#include "symbolize/unwind/unwind.h"
+
+#include "symbolize/elf/plt.h"
+#include "symbolize/unwind/frame_state.h"
+#include "symbolize/unwind/thread_root.h"
+
+enum {
+    MAX_FRAMES = 16384, /* more than a dump can hold; this only ends loops */
+    MAX_GUESSES = 4,
+    WORD = sizeof(uint64_t),
+};
+
+struct unwinder {
+    const struct unwind_request *request;
+    u32_vec *stack;
+    struct stack_dump dump;
+    struct bytes frame_chain; /* by the kernel: the pc, then a return address for each record */
+    struct frame_state sampled;
+    unsigned guesses;
+};
+
+static const struct location *location_of(const struct unwinder *unwinder, uint32_t id)
+{
+    return &unwinder->request->locations->all.items[id];
+}
+
+static uint32_t find_location(const struct unwinder *unwinder, uint64_t runtime_address,
+                              bool is_return_address)
+{
+    /* Pointer authentication signs return addresses in their top bits. */
+    if (unwinder->request->arch == ARCH_ARM64)
+        runtime_address &= (UINT64_C(1) << 48) - 1;
+    return locations_user(unwinder->request->locations, unwinder->request->view, runtime_address,
+                          is_return_address);
+}
+
+/* A return address outside all code is noise, and is left off. */
+static const struct location *push_frame(struct unwinder *unwinder, uint64_t runtime_address,
+                                         bool is_return_address)
+{
+    const uint32_t id = find_location(unwinder, runtime_address, is_return_address);
+    if (is_return_address && location_of(unwinder, id)->module->kind == MODULE_UNMAPPED)
+        return NULL;
+    vec_push(unwinder->stack, id);
+    return location_of(unwinder, id);
+}
+
+static bool chain_reached_root(const struct unwinder *unwinder)
+{
+    const u32_vec *stack = unwinder->stack;
+    return chain_ends_at_thread_start(
+        location_of(unwinder, *vec_last(stack)),
+        stack->count > 1 ? location_of(unwinder, stack->items[stack->count - 2]) : NULL);
+}
+
+/* Code without unwind rules is taken to keep frame pointers, as generated code does. */
+static bool keeps_frame_record(const struct unwinder *unwinder, const struct location *location)
+{
+    return !location->row || cfi_row_has_frame_record(location->row, unwinder->request->arch);
+}
+
+/*
+ * Goes on from the last frame by the kernel's chain, which is not limited to the dump. That is
+ * sound if the chain passes through this frame's record, and for as long as frames have records.
+ */
+static bool finish_by_frame_chain(struct unwinder *unwinder, const struct frame_state *state)
+{
+    const uint8_t frame_pointer = arch_registers(unwinder->request->arch).frame_pointer;
+    const size_t length = unwinder->frame_chain.size / WORD;
+    uint64_t wanted;
+    uint64_t record;
+    if (!frame_state_get(state, frame_pointer, &wanted) ||
+        !frame_state_get(&unwinder->sampled, frame_pointer, &record))
+        return false;
+    size_t next = 1;
+    for (; next < length && record != wanted; next++)
+        if (!stack_dump_read(&unwinder->dump, record, &record))
+            return false;
+
+    const size_t depth_before = unwinder->stack->count;
+    const struct location *location = location_of(unwinder, *vec_last(unwinder->stack));
+    for (; location && next < length && keeps_frame_record(unwinder, location); next++)
+        location = push_frame(unwinder, bytes_u64_at(unwinder->frame_chain, next), true);
+    return unwinder->stack->count > depth_before && chain_reached_root(unwinder);
+}
+
+static bool step_by_frame_pointer(const struct unwinder *unwinder, struct frame_state *state)
+{
+    const enum arch arch = unwinder->request->arch;
+    const struct arch_registers numbers = arch_registers(arch);
+    uint64_t record, stack_pointer, saved, return_address;
+    if (!frame_state_get(state, numbers.frame_pointer, &record) || record % WORD ||
+        (frame_state_get(state, numbers.stack_pointer, &stack_pointer) && record < stack_pointer) ||
+        !stack_dump_read(&unwinder->dump, record, &saved) || saved == record ||
+        !stack_dump_read(&unwinder->dump, record + WORD, &return_address))
+        return false;
+    state->pc = return_address;
+    state->known = 0;
+    frame_state_set(state, numbers.frame_pointer, saved);
+    /* On arm64 the record may be anywhere in its frame. */
+    if (arch == ARCH_X86_64)
+        frame_state_set(state, numbers.stack_pointer, record + 2 * WORD);
+    return true;
+}
+
+/* The registers are in the ucontext, after the siginfo: x0 to x30, sp, pc. */
+static bool step_over_arm64_signal(const struct unwinder *unwinder, struct frame_state *state)
+{
+    enum {
+        REGISTERS_OFFSET = 128 + 176 + 8
+    };
+    uint64_t stack_pointer;
+    if (!frame_state_get(state, arch_registers(ARCH_ARM64).stack_pointer, &stack_pointer))
+        return false;
+    struct cursor saved =
+        cursor_at(unwinder->dump.bytes, stack_pointer - unwinder->dump.runtime_address);
+    cursor_skip(&saved, REGISTERS_OFFSET);
+    return frame_state_from_sample(state, ARCH_ARM64, (UINT64_C(1) << 33) - 1, cursor_rest(&saved));
+}
+
+static bool unwind_from(struct unwinder *unwinder, struct frame_state state,
+                        bool is_return_address);
+
+/*
+ * Code without unwind rules may have no frame either: a PLT stub, a bit of assembly, the system
+ * call in clone(). Its return address is then still where the call put it. The guess stands if it
+ * leads on through code that has rules. Returns whether it stands.
+ */
+static bool try_without_frame(struct unwinder *unwinder, struct frame_state state,
+                              bool *reached_root)
+{
+    enum {
+        CONVINCING_FRAMES = 3
+    };
+    const struct location here = *location_of(unwinder, *vec_last(unwinder->stack));
+    const struct arch_registers numbers = arch_registers(unwinder->request->arch);
+    if (!here.is_in_image || unwinder->guesses++ >= MAX_GUESSES)
+        return false;
+    if (unwinder->request->arch == ARCH_ARM64) {
+        if (!frame_state_get(&state, numbers.return_address, &state.pc))
+            return false;
+    } else {
+        if (!stack_dump_read(&unwinder->dump, state.registers[numbers.stack_pointer], &state.pc))
+            return false;
+        state.registers[numbers.stack_pointer] += WORD;
+    }
+    const bool is_stub = plt_contains(here.module->image, here.link_address);
+    const struct location *caller = location_of(unwinder, find_location(unwinder, state.pc, true));
+    if (!is_stub && !(caller->row && location_follows_call(caller)))
+        return false;
+
+    const size_t depth = unwinder->stack->count;
+    *reached_root = unwind_from(unwinder, state, true);
+    if (*reached_root || is_stub || unwinder->stack->count >= depth + CONVINCING_FRAMES)
+        return true;
+    unwinder->stack->count = depth;
+    return false;
+}
+
+/* Returns whether it reached the thread's root. */
+static bool unwind_from(struct unwinder *unwinder, struct frame_state state, bool is_return_address)
+{
+    const enum arch arch = unwinder->request->arch;
+    const uint8_t stack_pointer = arch_registers(arch).stack_pointer;
+    while (unwinder->stack->count < MAX_FRAMES) {
+        const struct location *location = push_frame(unwinder, state.pc, is_return_address);
+        if (!location)
+            return chain_reached_root(unwinder);
+        if (location->is_entry_point)
+            return true;
+        const bool is_signal = location->is_signal_trampoline;
+        const uint64_t stack_before = state.registers[stack_pointer];
+        bool reached_root = false;
+
+        if (location->row) {
+            const enum step_result result =
+                frame_state_step(&state, arch, location->row, &unwinder->dump);
+            if (result == STEP_FAILED)
+                return finish_by_frame_chain(unwinder, &state);
+            if (result == STEP_AT_ROOT)
+                return true;
+            /* Only an innermost frame can be empty, and only a signal can switch stacks. */
+            if (!is_signal && state.registers[stack_pointer] < stack_before + is_return_address)
+                return false;
+        } else if (is_signal) {
+            if (!step_over_arm64_signal(unwinder, &state))
+                return false;
+        } else if (!is_return_address && try_without_frame(unwinder, state, &reached_root)) {
+            return reached_root;
+        } else if (!step_by_frame_pointer(unwinder, &state)) {
+            return finish_by_frame_chain(unwinder, &state) || chain_reached_root(unwinder);
+        }
+        is_return_address = !is_signal;
+    }
+    return false;
+}
+
+/* Returns whether the stack can be taken as whole. */
+static bool follow_frame_chain(struct unwinder *unwinder, bool hit_length_limit)
+{
+    const size_t length = unwinder->frame_chain.size / WORD;
+    size_t taken = 0;
+    while (taken < length &&
+           push_frame(unwinder, bytes_u64_at(unwinder->frame_chain, taken), taken > 0))
+        taken++;
+    if (taken == length && hit_length_limit)
+        return false;
+    /* Without the binary there is nothing to judge by. */
+    const struct location *outermost = location_of(unwinder, *vec_last(unwinder->stack));
+    return !outermost->is_in_image || chain_reached_root(unwinder);
+}
+
+/* Pushes the frames that are not the user's, and returns the user's part of the call chain. */
+static struct bytes split_call_chain(struct unwinder *unwinder)
+{
+    struct locations *locations = unwinder->request->locations;
+    struct cursor chain = cursor_over(unwinder->request->sample->call_chain);
+    const uint16_t mode = unwinder->request->sample->cpu_mode;
+    uint64_t context = mode == PERF_RECORD_MISC_KERNEL ? (uint64_t)PERF_CONTEXT_KERNEL
+                                                       : (uint64_t)PERF_CONTEXT_USER;
+    while (cursor_remaining(&chain)) {
+        struct cursor before = chain;
+        const uint64_t entry = cursor_u64(&chain);
+        if (entry >= (uint64_t)PERF_CONTEXT_MAX)
+            context = entry;
+        else if (context == (uint64_t)PERF_CONTEXT_USER)
+            return cursor_rest(&before);
+        else if (context == (uint64_t)PERF_CONTEXT_KERNEL)
+            vec_push(unwinder->stack,
+                     locations_kernel(locations, entry, unwinder->stack->count > 0));
+    }
+    return (struct bytes){0};
+}
+
+static bool has_dump(struct unwinder *unwinder)
+{
+    const struct unwind_request *request = unwinder->request;
+    if (!(request->attr->sample_type & PERF_SAMPLE_STACK_USER) || request->arch == ARCH_OTHER ||
+        request->sample->user_register_abi != PERF_SAMPLE_REGS_ABI_64 ||
+        !frame_state_from_sample(&unwinder->sampled, request->arch, request->attr->sample_regs_user,
+                                 request->sample->user_registers))
+        return false;
+    unwinder->dump = (struct stack_dump){
+        unwinder->sampled.registers[arch_registers(request->arch).stack_pointer],
+        request->sample->user_stack};
+    return true;
+}
+
+/* Within exec, a thread still has the registers of a program whose memory is gone. */
+static bool is_between_programs(const struct unwinder *unwinder)
+{
+    return unwinder->stack->count > 0 &&
+           location_of(unwinder, find_location(unwinder, unwinder->sampled.pc, false))
+                   ->module->kind == MODULE_UNMAPPED;
+}
+
+/*
+ * A precise event knows the instruction better than the registers at the interrupt do. If a call
+ * or a return lies between the two, the registers stay, since only they fit the rest of the stack.
+ */
+static void use_precise_leaf(struct unwinder *unwinder)
+{
+    const uint32_t id = find_location(unwinder, unwinder->request->sample->runtime_address, false);
+    const struct location *precise = location_of(unwinder, id);
+    const struct location *sampled = location_of(unwinder, unwinder->stack->items[0]);
+    if (sampled->row && precise->module == sampled->module &&
+        module_cfi(precise->module, precise->link_address) ==
+            module_cfi(sampled->module, sampled->link_address))
+        unwinder->stack->items[0] = id;
+}
+
+void unwind_sample(const struct unwind_request *request, u32_vec *stack)
+{
+    enum {
+        DEFAULT_CHAIN_LIMIT = 127
+    };
+    const struct perf_sample *sample = request->sample;
+    struct unwinder unwinder = {.request = request, .stack = stack};
+    stack->count = 0;
+    const struct bytes user_chain = split_call_chain(&unwinder);
+    unwinder.frame_chain = sample->frame_chain.size ? sample->frame_chain : user_chain;
+    const size_t limit = request->attr->sample_max_stack;
+    const bool hit_limit =
+        stack->count + unwinder.frame_chain.size / WORD == (limit ? limit : DEFAULT_CHAIN_LIMIT);
+
+    const bool in_user_code = sample->cpu_mode == PERF_RECORD_MISC_USER;
+    if (stack->count == 0 && !in_user_code)
+        vec_push(stack, sample->cpu_mode == PERF_RECORD_MISC_KERNEL
+                            ? locations_kernel(request->locations, sample->runtime_address, false)
+                            : locations_unknown(request->locations));
+
+    bool is_whole = true;
+    if (has_dump(&unwinder))
+        is_whole =
+            is_between_programs(&unwinder) || unwind_from(&unwinder, unwinder.sampled, false);
+    else if (unwinder.frame_chain.size >= WORD)
+        is_whole = follow_frame_chain(&unwinder, hit_limit);
+    else if (stack->count == 0)
+        is_whole = push_frame(&unwinder, sample->runtime_address, false) &&
+                   !(request->attr->sample_type & PERF_SAMPLE_STACK_USER);
+
+    if (in_user_code && request->attr->precise_ip)
+        use_precise_leaf(&unwinder);
+    if (!is_whole)
+        vec_push(stack, TRUNCATED_LOCATION);
+}
