@@ -1,0 +1,28 @@
+/* What `report` and `export` share: their options, and a recording loaded and filtered by them. */
+#pragma once
+
+#include "cli/command.h"
+#include "symbolize/load.h"
+
+struct analysis {
+    const char *input;
+    struct load_options load;
+    const char *event_name;
+    string_vec threads;
+    const char *time_range; /* as typed, or NULL */
+
+    struct profile profile;
+    uint32_t event; /* the one to show */
+    struct notices notices;
+};
+
+/* Their settings are a `struct analysis`. */
+extern const struct command_option analysis_options[];
+
+void analysis_init(struct analysis *analysis);
+void analysis_free(struct analysis *analysis);
+
+bool analysis_load(struct analysis *analysis, struct error *error);
+
+/* Why the profile is empty, and what to do about it. */
+const char *analysis_why_empty(const struct analysis *analysis);

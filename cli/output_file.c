@@ -1,0 +1,43 @@
+#include "cli/output_file.h"
+
+#include "core/text.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool output_file_open(struct output_file *output, const char *path, struct error *error)
+{
+    *output = (struct output_file){.path = path};
+    struct stat status;
+    if (text_equal(path, "-")) {
+        output->stream = stdout;
+    } else if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        output->stream = fopen(path, "we");
+    } else {
+        output->temporary = xasprintf("%s.%d.tmp", path, getpid());
+        output->stream = fopen(output->temporary, "wxe");
+    }
+    if (output->stream)
+        return true;
+    error_set_errno(error, errno, "cannot write %s", path);
+    free(output->temporary);
+    return error_advise(error, "name another file with -o");
+}
+
+bool output_file_commit(struct output_file *output, struct error *error)
+{
+    bool written = fflush(output->stream) == 0 && !ferror(output->stream);
+    if (output->stream != stdout)
+        written = fclose(output->stream) == 0 && written;
+    if (written && output->temporary)
+        written = rename(output->temporary, output->path) == 0;
+    if (!written) {
+        error_set_errno(error, errno, "cannot write %s",
+                        text_equal(output->path, "-") ? "to standard output" : output->path);
+        if (output->temporary)
+            unlink(output->temporary);
+    }
+    free(output->temporary);
+    return written;
+}

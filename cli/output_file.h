@@ -1,0 +1,18 @@
+/* A result file that replaces an earlier one only once it is complete. */
+#pragma once
+
+#include "core/error.h"
+
+#include <stdio.h>
+
+struct output_file {
+    FILE *stream;
+    const char *path; /* borrowed */
+    char *temporary;  /* NULL when writing in place */
+};
+
+/* "-" is standard output. Devices, pipes and links are written in place. */
+bool output_file_open(struct output_file *output, const char *path, struct error *error);
+
+/* Closes the file, and puts it in place unless a write has failed. */
+bool output_file_commit(struct output_file *output, struct error *error);

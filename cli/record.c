@@ -1,0 +1,223 @@
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "sampler/output/describe.h"
+#include "sampler/recorder.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define DEFAULT_OUTPUT "tracer.data"
+
+static bool set_output(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    ((struct record_options *)settings)->output_path = value;
+    return true;
+}
+
+static bool add_pids(void *settings, const char *value, struct error *error)
+{
+    struct record_options *options = settings;
+    AUTO_FREE char *list = xstrdup(value);
+    for (char *rest = list; rest;) {
+        uint64_t pid;
+        if (!option_to_u64(strsep(&rest, ","), 1, INT32_MAX, &pid, error))
+            return false;
+        vec_push(&options->pids, (uint32_t)pid);
+    }
+    return true;
+}
+
+static bool set_system_wide(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct record_options *)settings)->is_system_wide = true;
+    return true;
+}
+
+static bool set_duration(void *settings, const char *value, struct error *error)
+{
+    struct record_options *options = settings;
+    return (text_to_duration_ns(value, &options->duration_ns) && options->duration_ns) ||
+           error_set(error, ERROR_USAGE, "'%s' is not a time above zero, such as 10, 2.5 or 500ms",
+                     value);
+}
+
+static struct sampling_options *sampling_of(void *settings)
+{
+    return &((struct record_options *)settings)->sampling;
+}
+
+static bool add_events(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&sampling_of(settings)->event_lists, value);
+    return true;
+}
+
+static bool set_frequency(void *settings, const char *value, struct error *error)
+{
+    return option_to_u64(value, 1, INT32_MAX, &sampling_of(settings)->frequency_hz, error);
+}
+
+static bool set_period(void *settings, const char *value, struct error *error)
+{
+    return option_to_u64(value, 1, INT64_MAX, &sampling_of(settings)->period, error);
+}
+
+static bool set_call_graph(void *settings, const char *value, struct error *error)
+{
+    struct sampling_options *sampling = sampling_of(settings);
+    uint64_t size = DEFAULT_STACK_DUMP_SIZE;
+    if (text_equal(value, "fp"))
+        sampling->call_graph = CALL_GRAPH_FP;
+    else if (text_equal(value, "none"))
+        sampling->call_graph = CALL_GRAPH_NONE;
+    else if (text_equal(value, "dwarf") || text_starts_with(value, "dwarf,"))
+        sampling->call_graph = CALL_GRAPH_DWARF;
+    else
+        return error_set(error, ERROR_USAGE, "'%s' is not dwarf, dwarf,BYTES, fp or none", value);
+    const char *comma = strchr(value, ',');
+    if (comma && !option_to_u64(comma + 1, 8, MAX_STACK_DUMP_SIZE, &size, error))
+        return false;
+    sampling->stack_dump_size = (uint32_t)align_up(size, 8);
+    return true;
+}
+
+static const struct command_option record_option_table[] = {
+    {"output", 'o', "FILE", .apply = set_output,
+     .help = "write to FILE (default: " DEFAULT_OUTPUT ");\nan earlier one is kept as FILE.old"},
+    {"pid", 'p', "PID,...", .apply = add_pids, .help = "record running processes"},
+    {"all-cpus", 'a', .apply = set_system_wide, .help = "record everything that runs"},
+    {"duration", 0, "SECONDS", .apply = set_duration,
+     .help = "stop after this time, and end PROGRAM"},
+    {"event", 'e', "EVENT,...", .apply = add_events,
+     .help = "what to sample (default: cycles, else cpu-clock);\n"
+             "for example page-faults, cycles:u, r01c2,\n"
+             "cpu/event=0x3c/ or {cycles,instructions}"},
+    {"freq", 'F', "HZ", .apply = set_frequency, .help = "samples per second (default: 999)"},
+    {"count", 'c', "PERIOD", .apply = set_period, .help = "one sample every PERIOD events instead"},
+    {"call-graph", 0, "MODE", .apply = set_call_graph,
+     .help = "dwarf[,BYTES]: copy the top of the stack\n"
+             "  (the default, with 32768 bytes)\n"
+             "fp: follow frame pointers\n"
+             "none: record no callers"},
+    {0},
+};
+
+static bool check_usage(const struct record_options *options, struct error *error)
+{
+    if (options->pids.count && options->is_system_wide)
+        return error_set(error, ERROR_USAGE, "-a already includes every process; drop -a or -p");
+    if (options->sampling.frequency_hz && options->sampling.period)
+        return error_set(error, ERROR_USAGE, "-F and -c both set the rate; drop one of them");
+    if (!options->program && !options->pids.count && !options->is_system_wide)
+        return error_set(error, ERROR_USAGE,
+                         "nothing to record; give a program ('tracer record -- ./prog'), -p PID "
+                         "or -a");
+    return true;
+}
+
+/* Else the recording could become descriptor 2, and take in messages. The program sees no change.
+ */
+static void occupy_closed_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
+static void append_next_step(byte_buffer *line, const char *path,
+                             const struct record_totals *totals)
+{
+    if (totals->samples == 0) {
+        buffer_append_text(line, "; the event did not occur often enough, so record for longer or "
+                                 "at a higher rate");
+        return;
+    }
+    buffer_append_text(line, "; next: tracer report");
+    if (!text_equal(path, DEFAULT_OUTPUT)) {
+        buffer_append_text(line, " -i ");
+        append_shell_word(line, path);
+    }
+}
+
+static void say_summary(const struct recorder *recorder, const char *path,
+                        const struct record_totals *totals)
+{
+    AUTO_BUFFER byte_buffer line = {0};
+    buffer_printf(&line, "%s sample%s", count_text(totals->samples).text, plural(totals->samples));
+    if (totals->lost)
+        buffer_printf(&line, ", %s lost", count_text(totals->lost).text);
+    if (totals->throttles)
+        buffer_printf(&line, ", throttled %s time%s", count_text(totals->throttles).text,
+                      plural(totals->throttles));
+    buffer_printf(&line, "%s in %s (%s)", totals->lost || totals->throttles ? "," : "", path,
+                  size_text(totals->file_size).text);
+    if (!recorder_discards_output(recorder))
+        append_next_step(&line, path, totals);
+    say("%s", buffer_text(&line));
+}
+
+static int record(struct recorder *recorder, const struct record_options *options,
+                  struct notices *notices)
+{
+    struct error error;
+    if (!recorder_start(recorder, &error)) {
+        const int own_status = command_fail(&record_command, &error);
+        return recorder_end_program(recorder) ?: own_status;
+    }
+    /* Held back until now, so that a run which cannot start gives only the reason. */
+    vec_foreach (line, &notices->lines)
+        say_notice(*line);
+    notices->listener = say_notice;
+    if (!options->program && !options->duration_ns && isatty(STDERR_FILENO))
+        say("recording; press Ctrl-C to stop");
+
+    struct record_totals totals;
+    if (!recorder_run(recorder, &totals, &error)) {
+        const int own_status = command_fail(&record_command, &error);
+        recorder_end_program(recorder);
+        return own_status;
+    }
+    const int status = recorder_end_program(recorder);
+    say_summary(recorder, options->output_path, &totals);
+    return status;
+}
+
+static int run_record(int argc, char **argv)
+{
+    /* The word before the command's name is tracer's own. */
+    struct record_options options = {.output_path = DEFAULT_OUTPUT, .command_line = argv - 1};
+    char **operands = command_parse(&record_command, argc, argv, &options, NULL);
+    options.program = *operands ? operands : NULL;
+
+    struct error error;
+    int status;
+    if (check_usage(&options, &error)) {
+        occupy_closed_standard_streams();
+        struct notices notices = {0};
+        struct recorder *recorder = recorder_create(running_kernel(), &options, &notices);
+        status = record(recorder, &options, &notices);
+        recorder_destroy(recorder);
+        notices_free(&notices);
+    } else {
+        status = command_fail(&record_command, &error);
+    }
+    vec_free(&options.pids);
+    vec_free(&options.sampling.event_lists);
+    return status;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "sample a program, running processes or the whole machine",
+    .usage = "[OPTIONS] [-p PID,... | -a] [-- PROGRAM [ARGS...]]",
+    .description =
+        "Runs PROGRAM and samples it, with all its threads and children, then exits with its\n"
+        "status. With -p or -a it samples those instead, until PROGRAM ends, the duration has\n"
+        "passed or Ctrl-C is pressed.",
+    .options = record_option_table,
+    .runs_program = true,
+    .run = run_record,
+};

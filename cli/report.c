@@ -1,0 +1,167 @@
+#include "cli/views/layout.h"
+#include "cli/views/view.h"
+#include "core/selection.h"
+#include "core/text.h"
+
+#include <stdio.h>
+
+enum {
+    DEFAULT_FUNCTION_ROWS = 12,
+    DEFAULT_LINE_ROWS = 20
+};
+
+struct report_settings {
+    enum view_kind kind;
+    const char *callee;
+    bool json;
+    uint64_t row_limit; /* zero for the view's default */
+    double min_percent;
+};
+
+static bool choose_view(struct report_settings *settings, enum view_kind kind, struct error *error)
+{
+    if (settings->kind != VIEW_FUNCTIONS && settings->kind != kind)
+        return error_set(error, ERROR_USAGE, "choose only one of --tree, --callers and --lines");
+    settings->kind = kind;
+    return true;
+}
+
+static bool set_tree(void *settings, const char *value, struct error *error)
+{
+    (void)value;
+    return choose_view(settings, VIEW_TREE, error);
+}
+
+static bool set_lines(void *settings, const char *value, struct error *error)
+{
+    (void)value;
+    return choose_view(settings, VIEW_LINES, error);
+}
+
+static bool set_callers(void *settings, const char *value, struct error *error)
+{
+    ((struct report_settings *)settings)->callee = value;
+    return choose_view(settings, VIEW_CALLERS, error);
+}
+
+static bool set_json(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct report_settings *)settings)->json = true;
+    return true;
+}
+
+static bool set_limit(void *settings, const char *value, struct error *error)
+{
+    uint64_t *limit = &((struct report_settings *)settings)->row_limit;
+    if (!option_to_u64(value, 0, UINT32_MAX, limit, error))
+        return false;
+    *limit = *limit ? *limit : UINT32_MAX;
+    return true;
+}
+
+static bool set_min_percent(void *settings, const char *value, struct error *error)
+{
+    char *end;
+    const double percent = strtod(value, &end);
+    if (end == value || (*end && !text_equal(end, "%")) || !(percent >= 0 && percent <= 100))
+        return error_set(error, ERROR_USAGE, "'%s' is not a number from 0 to 100", value);
+    ((struct report_settings *)settings)->min_percent = percent;
+    return true;
+}
+
+static bool build_rows(struct view *view, const char *callee, struct error *error)
+{
+    const struct profile *profile = view->profile;
+    const uint32_t event = view->analysis->event;
+    if (view->kind == VIEW_CALLERS) {
+        AUTO_FREE bool *matched = xcalloc(profile->functions.count, sizeof *matched);
+        if (!profile_match_functions(profile, callee, matched, error))
+            return false;
+        view->rows = call_tree_callers(profile, event, matched);
+        return view->rows.count ||
+               error_set(error, ERROR_UNSUPPORTED, "no sample that passes the filters is in '%s'",
+                         callee);
+    }
+    view->rows =
+        view->kind == VIEW_TREE
+            ? call_tree_build(profile, event, GROUP_BY_FUNCTION)
+            : cost_table_build(profile, event,
+                               view->kind == VIEW_LINES ? GROUP_BY_LINE : GROUP_BY_FUNCTION);
+    return true;
+}
+
+static void print_text(const struct view *view)
+{
+    print_summary(view);
+    putchar('\n');
+    if (view->totals.weight == 0) {
+        AUTO_FREE char *reason =
+            xasprintf("Nothing to show: %s.", analysis_why_empty(view->analysis));
+        print_wrapped(reason, view->width);
+    } else if (view->kind == VIEW_TREE || view->kind == VIEW_CALLERS) {
+        print_call_tree(view);
+    } else {
+        print_cost_table(view);
+        if (view->kind == VIEW_FUNCTIONS)
+            print_hottest_path(view);
+    }
+}
+
+static int run_report(int argc, char **argv)
+{
+    struct report_settings settings = {.min_percent = 0.5};
+    CLEANUP(analysis_free) struct analysis analysis;
+    analysis_init(&analysis);
+    command_parse(&report_command, argc, argv, &settings, &analysis);
+    struct error error;
+    if (!analysis_load(&analysis, &error))
+        return command_fail(&report_command, &error);
+
+    const size_t default_limit =
+        settings.kind == VIEW_LINES ? DEFAULT_LINE_ROWS : DEFAULT_FUNCTION_ROWS;
+    struct view view = {
+        .kind = settings.kind,
+        .analysis = &analysis,
+        .profile = &analysis.profile,
+        .totals = profile_event_totals(&analysis.profile, analysis.event),
+        .row_limit = settings.row_limit ? settings.row_limit : default_limit,
+        .min_percent = settings.min_percent,
+        .width = terminal_width(),
+    };
+    const bool built = build_rows(&view, settings.callee, &error);
+    if (built)
+        (settings.json ? print_json : print_text)(&view);
+    vec_free(&view.rows);
+    return built ? EXIT_OK : command_fail(&report_command, &error);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "show where the time went",
+    .usage = "[-i FILE] [--tree | --callers FUNC | --lines] [OPTIONS]",
+    .description = "Shows the hottest functions of a recording and its hottest path. Self is the\n"
+                   "share spent in a function itself; Total includes what it called.",
+    .options =
+        (const struct command_option[]){
+            {.name = "tree", .apply = set_tree, .help = "the call tree, from the roots down"},
+            {.name = "callers",
+             .value_name = "FUNC",
+             .apply = set_callers,
+             .help = "the lines that call FUNC, and their callers;\nFUNC may be a glob"},
+            {.name = "lines", .apply = set_lines, .help = "the hottest source lines"},
+            {.name = "json", .apply = set_json, .help = "print one JSON object, with every row"},
+            {.name = "limit",
+             .letter = 'n',
+             .value_name = "N",
+             .apply = set_limit,
+             .help = "rows in a table; 0 for all"},
+            {.name = "min-percent",
+             .value_name = "P",
+             .apply = set_min_percent,
+             .help = "leave smaller branches off a tree (default: 0.5)"},
+            {0},
+        },
+    .shared_options = analysis_options,
+    .run = run_report,
+};

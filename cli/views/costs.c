@@ -1,0 +1,148 @@
+/* The views that list rows of costs: flat tables, the hottest path, and trees. */
+#include "cli/terminal.h"
+#include "cli/views/layout.h"
+#include "cli/views/view.h"
+#include "core/text.h"
+
+#include <stdio.h>
+
+#define NUMBER_COLUMN(name)                \
+    {                                      \
+        .title = (name), .is_number = true \
+    }
+#define FUNCTION_COLUMN(name)                                     \
+    {                                                             \
+        .title = (name), .fitting = FIT_FUNCTION, .min_width = 40 \
+    }
+#define MODULE_COLUMN                                          \
+    {                                                          \
+        .title = "Module", .fitting = FIT_END, .min_width = 12 \
+    }
+#define SOURCE_COLUMN                                            \
+    {                                                            \
+        .title = "Source", .fitting = FIT_START, .min_width = 20 \
+    }
+
+static double percent_of(const struct view *view, uint64_t weight)
+{
+    return 100.0 * (double)weight / (double)view->totals.weight;
+}
+
+static void add_share(struct table *table, const struct view *view, uint64_t weight)
+{
+    table_add(table, "%5.1f%%", percent_of(view, weight));
+}
+
+static void add_function(struct table *table, const struct view *view, const struct cost_row *row,
+                         size_t indent)
+{
+    struct table_cell *cell =
+        table_add(table, "%s", profile_function_of(view->profile, row->frame)->name);
+    cell->indent = indent;
+    cell->note = row->is_inlined ? " [inlined]" : NULL;
+}
+
+/* Where the function is defined, or with `by_line` the row's own line. */
+static void add_place(struct table *table, const struct view *view, const struct cost_row *row,
+                      bool by_line)
+{
+    const struct profile_frame *frame = &view->profile->frames.items[row->frame];
+    const struct profile_function *function = profile_function_of(view->profile, row->frame);
+    const bool use_frame = by_line || !function->file;
+    const char *file = use_frame ? frame->file : function->file;
+    table_add(table, "%s", function->module);
+    if (file)
+        table_add(table, "%s:%u", path_base_name(file), use_frame ? frame->line : function->line);
+    else
+        table_add(table, "%s", "");
+}
+
+void print_cost_table(const struct view *view)
+{
+    static const struct table_column columns[] = {NUMBER_COLUMN("Self"), NUMBER_COLUMN("Total"),
+                                                  FUNCTION_COLUMN("Function"), MODULE_COLUMN,
+                                                  SOURCE_COLUMN};
+    struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
+    const size_t shown = MIN_OF(view->rows.count, view->row_limit);
+    uint64_t unshown_weight = view->totals.weight;
+    for (size_t i = 0; i < shown; i++) {
+        const struct cost_row *row = &view->rows.items[i];
+        add_share(&table, view, row->self);
+        add_share(&table, view, row->total);
+        add_function(&table, view, row, 0);
+        add_place(&table, view, row, view->kind == VIEW_LINES);
+        unshown_weight -= row->self;
+    }
+    table_print(&table, view->width);
+    if (shown < view->rows.count)
+        printf("%5.1f%%  in %s more (--limit N)\n", percent_of(view, unshown_weight),
+               count_text(view->rows.count - shown).text);
+}
+
+void print_hottest_path(const struct view *view)
+{
+    enum {
+        INNERMOST_SHOWN = 6
+    };
+    static const struct table_column columns[] = {
+        NUMBER_COLUMN("Total"), FUNCTION_COLUMN("Hottest path"), MODULE_COLUMN, SOURCE_COLUMN};
+    cost_rows tree = call_tree_build(view->profile, view->analysis->event, GROUP_BY_FUNCTION);
+    const size_t length = call_tree_hottest_path(&tree);
+    if (length > 1) {
+        struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
+        const size_t skipped = length > INNERMOST_SHOWN + 1 ? length - INNERMOST_SHOWN : 0;
+        if (skipped) {
+            table_add(&table, "%s", "");
+            table_add(&table, "%zu outer frames (--tree)", skipped);
+            table_add(&table, "%s", "");
+            table_add(&table, "%s", "");
+        }
+        for (size_t i = skipped; i < length; i++) {
+            add_share(&table, view, tree.items[i].total);
+            add_function(&table, view, &tree.items[i], i - skipped + (skipped > 0));
+            add_place(&table, view, &tree.items[i], false);
+        }
+        putchar('\n');
+        table_print(&table, view->width);
+    }
+    vec_free(&tree);
+}
+
+void print_call_tree(const struct view *view)
+{
+    static const struct table_column columns[] = {
+        NUMBER_COLUMN("Total"),
+        NUMBER_COLUMN("Self"),
+        {.title = "Function", .fitting = FIT_FUNCTION, .min_width = 60},
+        MODULE_COLUMN,
+        SOURCE_COLUMN};
+    struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
+    const bool is_inverted = view->kind == VIEW_CALLERS;
+    /* Past this depth the indentation starts over, and a number tells the depth. */
+    const size_t max_indent = view->width / 5;
+    uint64_t reference = view->totals.weight;
+    size_t hidden = 0;
+    vec_foreach (row, &view->rows) {
+        reference = is_inverted && row->depth == 0 ? row->total : reference;
+        if (100.0 * (double)row->total < view->min_percent * (double)reference) {
+            hidden++;
+            continue;
+        }
+        add_share(&table, view, row->total);
+        if (row->self)
+            add_share(&table, view, row->self);
+        else
+            table_add(&table, "%s", "");
+        add_function(&table, view, row, row->depth % max_indent);
+        if (row->depth >= max_indent) {
+            struct table_cell *cell = vec_last(&table.cells);
+            AUTO_FREE char *name = cell->text;
+            cell->text = xasprintf("[%u] %s", row->depth, name);
+        }
+        add_place(&table, view, row, is_inverted && row->depth > 0);
+    }
+    table_print(&table, view->width);
+    if (hidden)
+        printf("%s more below %g%% (--min-percent P)\n", count_text(hidden).text,
+               view->min_percent);
+}

@@ -1,0 +1,101 @@
+#include "formats/json.h"
+#include "cli/views/view.h"
+
+static void write_events(struct json_writer *json, const struct view *view)
+{
+    json_write_array_start(json, "events");
+    for (uint32_t i = 0; i < view->profile->events.count; i++) {
+        const struct profile_event *event = &view->profile->events.items[i];
+        if (event->is_hidden)
+            continue;
+        const struct profile_totals totals = profile_event_totals(view->profile, i);
+        json_write_object_start(json, NULL);
+        json_write_text(json, "name", event->name);
+        json_write_u64(json, "samples", totals.samples);
+        json_write_u64(json, "period", totals.weight);
+        json_write_text(json, "unit", event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
+        json_write_u64(json, "truncated", totals.truncated_samples);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
+}
+
+static void write_threads(struct json_writer *json, const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    AUTO_FREE struct profile_totals *sums = xcalloc(profile->threads.count, sizeof *sums);
+    vec_foreach (cost, &profile->costs) {
+        if (cost->event == view->analysis->event) {
+            sums[cost->thread].samples += cost->samples;
+            sums[cost->thread].weight += cost->weight;
+        }
+    }
+    json_write_array_start(json, "threads");
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        if (sums[i].weight == 0 && sums[i].samples == 0)
+            continue;
+        const struct profile_thread *thread = &profile->threads.items[i];
+        json_write_object_start(json, NULL);
+        json_write_text(json, "name", thread->name);
+        json_write_u64(json, "pid", (uint64_t)MAX_OF(thread->pid, 0));
+        json_write_u64(json, "tid", (uint64_t)MAX_OF(thread->tid, 0));
+        json_write_u64(json, "samples", sums[i].samples);
+        json_write_u64(json, "period", sums[i].weight);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
+}
+
+static void write_rows(struct json_writer *json, const struct profile *profile, enum view_kind kind,
+                       const cost_rows *rows)
+{
+    static const char *const keys[] = {[VIEW_FUNCTIONS] = "functions",
+                                       [VIEW_LINES] = "lines",
+                                       [VIEW_TREE] = "tree",
+                                       [VIEW_CALLERS] = "callers"};
+    json_write_array_start(json, keys[kind]);
+    vec_foreach (row, rows) {
+        const struct profile_frame *frame = &profile->frames.items[row->frame];
+        const struct profile_function *function = profile_function_of(profile, row->frame);
+        const bool by_line = kind == VIEW_LINES || (kind == VIEW_CALLERS && row->depth > 0);
+        json_write_object_start(json, NULL);
+        json_write_text(json, "name", function->name);
+        json_write_text(json, "module", function->module);
+        json_write_u64(json, "self", row->self);
+        json_write_u64(json, "total", row->total);
+        json_write_text(json, "file", by_line ? frame->file : function->file);
+        json_write_u64(json, "line", by_line ? frame->line : function->line);
+        json_write_bool(json, "inlined", row->is_inlined);
+        if (kind == VIEW_TREE || kind == VIEW_CALLERS)
+            json_write_u64(json, "depth", row->depth);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
+}
+
+void print_json(const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    struct json_writer writer = {.out = stdout};
+    struct json_writer *json = &writer;
+    json_write_object_start(json, NULL);
+    json_write_text(json, "target", profile->target);
+    json_write_u64(json, "duration_ns", profile->duration_ns);
+    write_events(json, view);
+    json_write_text(json, "event", profile->events.items[view->analysis->event].name);
+    json_write_u64(json, "lost", profile->lost);
+    json_write_u64(json, "throttled", profile->throttled);
+    json_write_array_start(json, "warnings");
+    vec_foreach (line, &view->analysis->notices.lines)
+        json_write_text(json, NULL, *line);
+    json_write_array_end(json);
+    write_threads(json, view);
+    if (view->kind != VIEW_FUNCTIONS) {
+        cost_rows functions = cost_table_build(profile, view->analysis->event, GROUP_BY_FUNCTION);
+        write_rows(json, profile, VIEW_FUNCTIONS, &functions);
+        vec_free(&functions);
+    }
+    write_rows(json, profile, view->kind, &view->rows);
+    json_write_object_end(json);
+    putchar('\n');
+}

@@ -1,0 +1,101 @@
+#include "cli/terminal.h"
+#include "cli/views/layout.h"
+#include "cli/views/view.h"
+
+#include <stdio.h>
+
+static void print_target(const struct view *view)
+{
+    const struct profile_totals *totals = &view->totals;
+    AUTO_BUFFER byte_buffer extent = {0};
+    if (totals->samples > 1)
+        buffer_printf(&extent, "  (%s, %u thread%s", duration_text(view->profile->duration_ns).text,
+                      totals->threads, plural(totals->threads));
+    if (totals->processes > 1)
+        buffer_printf(&extent, " in %u processes", totals->processes);
+    if (extent.count)
+        buffer_append_u8(&extent, ')');
+    AUTO_BUFFER byte_buffer line = {0};
+    append_fitted(&line, view->profile->target ? view->profile->target : view->analysis->input,
+                  view->width - MIN_OF(view->width / 2, extent.count), FIT_END);
+    buffer_append_text(&line, buffer_text(&extent));
+    print_wrapped(buffer_text(&line), view->width);
+}
+
+static void describe_sampling(const struct view *view, byte_buffer *out)
+{
+    const struct profile_event *event = &view->profile->events.items[view->analysis->event];
+    const struct profile_totals *totals = &view->totals;
+    buffer_printf(out, "%s sample%s of %s", count_text(totals->samples).text,
+                  plural(totals->samples), event->name);
+    if (event->frequency)
+        buffer_printf(out, " at %s Hz", count_text(event->frequency).text);
+    else if (event->period)
+        buffer_printf(out, ", one in %s", count_text(event->period).text);
+    if (event->unit == UNIT_NANOSECONDS)
+        buffer_printf(out, ": %s of CPU time", duration_text(totals->weight).text);
+    else
+        buffer_printf(out, ": %s in all", count_text(totals->weight).text);
+    buffer_printf(out, "%s.", event->is_user_only ? ", user code only" : "");
+}
+
+static void describe_evidence(const struct view *view, byte_buffer *out)
+{
+    static const char *const stacks[] = {
+        [STACKS_NONE] = "No stacks were recorded",
+        [STACKS_FRAME_POINTERS] = "Stacks follow frame pointers",
+        [STACKS_UNWOUND] = "Stacks are unwound from stack dumps",
+    };
+    const struct profile *profile = view->profile;
+    const struct profile_totals *totals = &view->totals;
+    buffer_append_text(out, stacks[profile->events.items[view->analysis->event].stacks]);
+    if (totals->truncated_samples)
+        buffer_printf(out, "; %s (%.1f%%) truncated", count_text(totals->truncated_samples).text,
+                      100.0 * (double)totals->truncated_samples / (double)totals->samples);
+    if (profile->lost)
+        buffer_printf(out, ". %s sample%s lost", count_text(profile->lost).text,
+                      plural(profile->lost));
+    else
+        buffer_append_text(out, ". No samples lost");
+    if (profile->throttled)
+        buffer_printf(out, "; the kernel throttled sampling %s time%s",
+                      count_text(profile->throttled).text, plural(profile->throttled));
+    buffer_append_u8(out, '.');
+}
+
+static void describe_selection(const struct view *view, byte_buffer *out)
+{
+    const struct analysis *analysis = view->analysis;
+    vec_foreach (thread, &analysis->threads)
+        buffer_printf(out, "%s --thread %s", out->count ? "" : "Filtered by", *thread);
+    if (analysis->time_range)
+        buffer_printf(out, "%s --time %s", out->count ? "" : "Filtered by", analysis->time_range);
+    size_t others = 0;
+    for (uint32_t i = 0; i < view->profile->events.count; i++) {
+        if (i == analysis->event || view->profile->events.items[i].is_hidden)
+            continue;
+        const uint64_t samples = profile_event_totals(view->profile, i).samples;
+        buffer_printf(out, "%s%s %s (%s sample%s)",
+                      others       ? ","
+                      : out->count ? ". "
+                                   : "",
+                      others ? "" : "For --event:", view->profile->events.items[i].name,
+                      count_text(samples).text, plural(samples));
+        others++;
+    }
+    if (out->count)
+        buffer_append_u8(out, '.');
+}
+
+void print_summary(const struct view *view)
+{
+    void (*const parts[])(const struct view *, byte_buffer *) = {
+        describe_sampling, describe_evidence, describe_selection};
+    print_target(view);
+    for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
+        AUTO_BUFFER byte_buffer line = {0};
+        parts[i](view, &line);
+        if (line.count)
+            print_wrapped(buffer_text(&line), view->width);
+    }
+}

@@ -1,0 +1,27 @@
+/*
+ * Events as users write them, turned into attributes:
+ *
+ *     cycles:u,{instructions,r01c2}:k,cpu/event=0x3c,period=100000/pp,INST_RETIRED:ANY_P
+ *
+ * Nothing here decides whether an event is sampled or counted. A list owns its events.
+ */
+#pragma once
+
+#include "sampler/events/pmu.h"
+
+struct event {
+    char *name;
+    struct perf_event_attr attr; /* the period or frequency is zero unless a term gave one */
+    u32_vec cpus;                /* where to open it; the same for a whole group */
+    uint32_t group_size;         /* on the leader of a group, which its members follow */
+    bool is_group_member;
+    bool needs_kernel;        /* the user asked for kernel mode, so it may not be left out */
+    bool takes_any_precision; /* :P */
+};
+
+typedef VEC(struct event) event_list;
+
+/* Appends the events of a list. On a hybrid CPU, a generic one is added for each core PMU. */
+bool event_list_parse(event_list *events, struct pmu_table *pmus, const char *text,
+                      struct error *error);
+void event_list_free(event_list *events);

@@ -1,0 +1,155 @@
+#include "sampler/events/pmu.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define PMU_FOLDER "/sys/bus/event_source/devices"
+
+static void read_online_cpus(struct pmu_table *table)
+{
+    AUTO_FREE char *list = kernel_read_text(table->kernel, "/sys/devices/system/cpu/online");
+    if (list && number_list_parse(list, &table->online_cpus) && table->online_cpus.count)
+        return;
+    /* A sandbox may have no /sys. */
+    table->online_cpus.count = 0;
+    const long count = sysconf(_SC_NPROCESSORS_ONLN);
+    for (long cpu = 0; cpu < count; cpu++)
+        vec_push(&table->online_cpus, (uint32_t)cpu);
+}
+
+static void add_pmu(struct pmu_table *table, const char *name)
+{
+    AUTO_FREE char *type_text = kernel_read_text(table->kernel, PMU_FOLDER "/%s/type", name);
+    uint64_t type;
+    if (!type_text || !text_to_u64(type_text, &type))
+        return;
+    AUTO_FREE char *own_cpus = kernel_read_text(table->kernel, PMU_FOLDER "/%s/cpus", name);
+    u32_vec listed = {0};
+    if (own_cpus)
+        number_list_parse(own_cpus, &listed);
+
+    struct pmu pmu = {.name = name, .type = (uint32_t)type};
+    vec_foreach (cpu, &table->online_cpus)
+        if (!own_cpus || number_list_contains(&listed, *cpu))
+            vec_push(&pmu.cpus, *cpu);
+    vec_free(&listed);
+    if (pmu.cpus.count == 0)
+        return;
+    pmu.is_core = own_cpus || text_equal(name, "cpu");
+    table->core_count += pmu.is_core;
+    vec_push(&table->pmus, pmu);
+}
+
+static int compare_types(const void *left, const void *right)
+{
+    return COMPARE(((const struct pmu *)left)->type, ((const struct pmu *)right)->type);
+}
+
+void pmu_table_read(struct pmu_table *table, struct kernel *kernel)
+{
+    *table = (struct pmu_table){.kernel = kernel};
+    read_online_cpus(table);
+    string_vec names = {0};
+    kernel->list_folder(kernel, PMU_FOLDER, &table->strings, &names);
+    vec_foreach (name, &names)
+        add_pmu(table, *name);
+    vec_free(&names);
+    vec_sort(&table->pmus, compare_types);
+}
+
+void pmu_table_free(struct pmu_table *table)
+{
+    vec_foreach (pmu, &table->pmus)
+        vec_free(&pmu->cpus);
+    vec_free(&table->pmus);
+    vec_free(&table->online_cpus);
+    string_pool_free(&table->strings);
+}
+
+const struct pmu *pmu_named(const struct pmu_table *table, const char *name)
+{
+    vec_foreach (pmu, &table->pmus)
+        if (text_equal(pmu->name, name))
+            return pmu;
+    return NULL;
+}
+
+const struct pmu *pmu_of_type(const struct pmu_table *table, uint32_t type)
+{
+    vec_foreach (pmu, &table->pmus)
+        if (pmu->type == type)
+            return pmu;
+    return NULL;
+}
+
+/* Names with a dot are an alias's unit or scale. */
+static bool is_plain_name(const char *name)
+{
+    return !strpbrk(name, "./");
+}
+
+char *pmu_read_alias(const struct pmu_table *table, const struct pmu *pmu, const char *alias)
+{
+    if (!is_plain_name(alias))
+        return NULL;
+    return kernel_read_text(table->kernel, PMU_FOLDER "/%s/events/%s", pmu->name, alias);
+}
+
+char *pmu_read_format(const struct pmu_table *table, const struct pmu *pmu, const char *term)
+{
+    if (text_equal(term, "config") || text_equal(term, "config1") || text_equal(term, "config2"))
+        return xasprintf("%s:0-63", term);
+    return kernel_read_text(table->kernel, PMU_FOLDER "/%s/format/%s", pmu->name, term);
+}
+
+static __u64 *field_of_format(const char *format, struct perf_event_attr *attr)
+{
+    if (text_starts_with(format, "config:"))
+        return &attr->config;
+    if (text_starts_with(format, "config1:"))
+        return &attr->config1;
+    return text_starts_with(format, "config2:") ? &attr->config2 : NULL;
+}
+
+/* Zero if the list is not one of bits. */
+static uint64_t mask_of_list(const char *list)
+{
+    u32_vec bits = {0};
+    bool is_sound = number_list_parse(list, &bits);
+    uint64_t mask = 0;
+    vec_foreach (bit, &bits) {
+        is_sound = is_sound && *bit < 64;
+        mask |= UINT64_C(1) << (*bit % 64);
+    }
+    vec_free(&bits);
+    return is_sound ? mask : 0;
+}
+
+bool pmu_format_store(const char *format, uint64_t value, struct perf_event_attr *attr,
+                      struct error *error)
+{
+    __u64 *field = field_of_format(format, attr);
+    const uint64_t mask = field ? mask_of_list(strchr(format, ':') + 1) : 0;
+    if (!mask)
+        return error_set(error, ERROR_UNSUPPORTED, "its format '%s' is not supported", format);
+    const uint64_t maximum = UINT64_MAX >> (64 - __builtin_popcountll(mask));
+    if (value > maximum)
+        return error_set(error, ERROR_USAGE, "0x%" PRIx64 " is above its maximum, 0x%" PRIx64,
+                         value, maximum);
+    *field &= ~mask;
+    for (uint64_t rest = mask; rest; rest &= rest - 1, value >>= 1)
+        *field |= (value & 1) << __builtin_ctzll(rest);
+    return true;
+}
+
+void pmu_offer_names(struct pmu_table *table, const struct pmu *pmu, const char *folder,
+                     struct nearest_names *nearest)
+{
+    AUTO_FREE char *path = xasprintf(PMU_FOLDER "/%s/%s", pmu->name, folder);
+    string_vec names = {0};
+    table->kernel->list_folder(table->kernel, path, &table->strings, &names);
+    vec_foreach (name, &names)
+        if (is_plain_name(*name))
+            nearest_names_offer(nearest, *name);
+    vec_free(&names);
+}

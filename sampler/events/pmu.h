@@ -1,0 +1,46 @@
+/*
+ * The machine's CPUs and performance monitoring units, as sysfs describes them. A PMU's `format`
+ * folder says which bits of an attribute each term fills, and its `events` folder holds aliases
+ * for lists of terms. The table owns everything in it, and borrows the kernel.
+ */
+#pragma once
+
+#include "core/error.h"
+#include "core/text.h"
+#include "sampler/kernel.h"
+
+struct pmu {
+    const char *name;
+    uint32_t type;
+    bool is_core; /* it counts the generic hardware events */
+    u32_vec cpus; /* those on which its events can be opened */
+};
+
+struct pmu_table {
+    struct kernel *kernel;
+    struct string_pool strings;
+    u32_vec online_cpus;
+    VEC(struct pmu) pmus; /* by type */
+    size_t core_count;    /* above one on a hybrid CPU */
+};
+
+void pmu_table_read(struct pmu_table *table, struct kernel *kernel);
+void pmu_table_free(struct pmu_table *table);
+
+/* These give NULL if there is no such PMU. */
+const struct pmu *pmu_named(const struct pmu_table *table, const char *name);
+const struct pmu *pmu_of_type(const struct pmu_table *table, uint32_t type);
+
+/* The terms that an alias stands for, which the caller frees; or NULL. */
+char *pmu_read_alias(const struct pmu_table *table, const struct pmu *pmu, const char *alias);
+
+/* The text of a term's format, such as "config:0-7,32-35", which the caller frees; or NULL. */
+char *pmu_read_format(const struct pmu_table *table, const struct pmu *pmu, const char *term);
+
+/* Spreads `value` over the bits that `format` names, replacing what they held. */
+bool pmu_format_store(const char *format, uint64_t value, struct perf_event_attr *attr,
+                      struct error *error);
+
+/* Offers the names in the PMU's "events" or "format" folder. */
+void pmu_offer_names(struct pmu_table *table, const struct pmu *pmu, const char *folder,
+                     struct nearest_names *nearest);

@@ -1,0 +1,17 @@
+/* Fills in what a recording says about its events, its machine and its target. */
+#pragma once
+
+#include "formats/perf/metadata.h"
+#include "sampler/counters.h"
+
+void describe_events(struct perf_metadata *metadata, const struct counter_set *set);
+
+/* Includes the build IDs of the kernel and the vdso, and the vdso's image. */
+void describe_machine(struct perf_metadata *metadata, const struct pmu_table *pmus);
+
+/* These set the target. */
+void describe_program(struct perf_metadata *metadata, char *const *argv);
+void describe_processes(struct perf_metadata *metadata, struct kernel *kernel, const u32_vec *pids);
+
+/* Appends `word` so that a shell would read it back. */
+void append_shell_word(byte_buffer *out, const char *word);

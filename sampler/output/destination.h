@@ -1,0 +1,23 @@
+/*
+ * The file that a recording goes to. It starts under a temporary name, and takes the place of an
+ * earlier recording only when committed, so that a run which never starts destroys nothing.
+ */
+#pragma once
+
+#include "core/error.h"
+
+struct destination {
+    const char *path;     /* borrowed */
+    char *temporary_path; /* NULL once committed, and for /dev/null */
+    int fd;
+    bool is_discarded; /* it is /dev/null */
+};
+
+/* Fails for anything that would keep the commit from working, as far as that can be foreseen. */
+bool destination_open(struct destination *destination, const char *path, struct error *error);
+
+/* Removes the file unless it was committed. */
+void destination_close(struct destination *destination);
+
+/* Renames an earlier recording to PATH.old, and gives the new one its name. */
+bool destination_commit(struct destination *destination, struct error *error);

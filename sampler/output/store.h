@@ -1,0 +1,38 @@
+/*
+ * Turns the kernel's records into a recording: shrinks samples, keeps the totals, and notes which
+ * kernel symbols the file will need. It owns its writer, and borrows the descriptor and the
+ * metadata. One thread at a time may use it. Errors do not name the file.
+ */
+#pragma once
+
+#include "formats/perf/writer.h"
+#include "sampler/kernel.h"
+
+struct record_totals {
+    uint64_t samples;
+    uint64_t lost;      /* records, nearly all of them samples */
+    uint64_t throttles; /* times that the kernel paused an event for firing too often */
+    uint64_t file_size;
+};
+
+struct store {
+    struct perf_metadata *metadata;
+    struct perf_writer *writer;
+    struct record_totals totals;
+    uint64_t lost_in_rings; /* the part of totals.lost that found a ring full */
+    struct id_map event_of_id;
+    struct id_map seen_kernel_addresses;
+    u64_vec kernel_addresses;
+    byte_buffer compacted;
+};
+
+/* Writes the start of the file. The events in `metadata` must be complete. */
+bool store_open(struct store *store, int fd, struct perf_metadata *metadata, struct error *error);
+void store_close(struct store *store);
+
+/* Takes whole records, from a visit to every ring. */
+bool store_add_round(struct store *store, struct bytes records, struct error *error);
+
+/* `lost_in_rings` is the kernel's own final count, or zero if it keeps none. */
+bool store_finish(struct store *store, struct kernel *kernel, uint64_t lost_in_rings,
+                  struct error *error);

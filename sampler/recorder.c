@@ -1,0 +1,295 @@
+#include "sampler/recorder.h"
+
+#include "sampler/output/describe.h"
+#include "sampler/output/destination.h"
+#include "sampler/output/spool.h"
+#include "sampler/target/process.h"
+#include "sampler/target/program.h"
+#include "sampler/target/synthesize.h"
+
+#include <sys/resource.h>
+
+enum {
+    NS_PER_MS = 1000000,
+    /* The longest that a record stays in a ring, and so what a killed recorder loses. */
+    DRAIN_INTERVAL_MS = 100,
+};
+
+/* Past this, records stay in the rings, where the kernel counts those that do not fit. */
+static const size_t SPOOL_LIMIT = 64 * MIB;
+
+struct recorder {
+    struct kernel *kernel;
+    const struct record_options *options;
+    struct notices *notices;
+
+    struct pmu_table pmus;
+    struct event_support support;
+    event_list events;
+    struct ring_set rings;
+    struct counter_set counters;
+
+    struct signal_watch signals;
+    struct program program;
+    u32_vec pids; /* of whole processes, each once */
+    uint64_t deadline_ns;
+    bool reached_deadline;
+
+    /* While the spool runs, only its thread uses these. */
+    struct destination destination;
+    struct perf_metadata metadata;
+    struct store store;
+};
+
+struct recorder *recorder_create(struct kernel *kernel, const struct record_options *options,
+                                 struct notices *notices)
+{
+    struct recorder *recorder = xmalloc(sizeof *recorder);
+    *recorder = (struct recorder){
+        .kernel = kernel,
+        .options = options,
+        .notices = notices,
+        .counters = {&recorder->support, &recorder->events, &recorder->rings, {0}},
+        .signals.fd = -1,
+        .destination.fd = -1,
+    };
+    pmu_table_read(&recorder->pmus, kernel);
+    return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    program_cancel(&recorder->program);
+    counter_set_close(&recorder->counters);
+    ring_set_close(&recorder->rings);
+    store_close(&recorder->store);
+    perf_metadata_free(&recorder->metadata);
+    destination_close(&recorder->destination);
+    signal_watch_close(&recorder->signals);
+    vec_free(&recorder->pids);
+    event_list_free(&recorder->events);
+    pmu_table_free(&recorder->pmus);
+    free(recorder);
+}
+
+static bool records_program(const struct recorder *recorder)
+{
+    return !recorder->options->is_system_wide && recorder->options->pids.count == 0;
+}
+
+static bool find_processes(struct recorder *recorder, struct error *error)
+{
+    vec_foreach (pid, &recorder->options->pids) {
+        struct process_status status;
+        if (!process_read_status(recorder->kernel, (int32_t)*pid, &status) || status.has_ended)
+            return error_set(error, ERROR_USAGE,
+                             "no process %u is running; find the PID with 'ps' or 'pgrep'", *pid);
+        if (!number_list_contains(&recorder->pids, (uint32_t)status.pid))
+            vec_push(&recorder->pids, (uint32_t)status.pid);
+    }
+    return true;
+}
+
+static bool choose_events(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    return sampling_parse_events(&options->sampling, &recorder->pmus, &recorder->events, error) &&
+           event_support_probe(&recorder->support, &recorder->pmus, options->is_system_wide,
+                               error) &&
+           sampling_configure(&options->sampling, &recorder->support, &recorder->events,
+                              recorder->notices, error);
+}
+
+static bool open_counters(struct recorder *recorder, struct error *error)
+{
+    struct counter_set *counters = &recorder->counters;
+    if (recorder->options->is_system_wide)
+        return counter_set_open_thread(counters, TID_ALL, TID_ALL, error);
+    if (recorder->pids.count)
+        return counter_set_attach(counters, &recorder->pids, recorder->notices, error);
+    vec_foreach (event, &recorder->events)
+        event->attr.enable_on_exec = !event->is_group_member;
+    return counter_set_open_thread(counters, recorder->program.pid, recorder->program.pid, error);
+}
+
+static bool open_events(struct recorder *recorder, struct error *error)
+{
+    recorder->kernel->raise_limit(recorder->kernel, RLIMIT_NOFILE);
+    const struct sample_flow flow =
+        sampling_estimate_flow(&recorder->events, &recorder->pmus.online_cpus);
+    if (!ring_set_open(&recorder->rings, &recorder->pmus, flow, recorder->notices, error) ||
+        !open_counters(recorder, error))
+        return false;
+    describe_events(&recorder->metadata, &recorder->counters);
+    vec_foreach (event, &recorder->metadata.events)
+        if (event->ids.count == 0)
+            return error_set(error, ERROR_SYSTEM, "the target ended before it could be recorded");
+    return true;
+}
+
+static bool fail_to_write(const struct recorder *recorder, struct error *error)
+{
+    error_prefix(error, "%s", recorder->options->output_path);
+    return error_advise(error, "make room there, or choose another file with -o");
+}
+
+static bool begin_file(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct perf_metadata *metadata = &recorder->metadata;
+    describe_machine(metadata, &recorder->pmus);
+    if (options->is_system_wide)
+        metadata->target = string_pool_intern(&metadata->strings, "all CPUs");
+    else if (recorder->pids.count)
+        describe_processes(metadata, recorder->kernel, &recorder->pids);
+    else
+        describe_program(metadata, options->program);
+    for (char *const *word = options->command_line; word && *word; word++)
+        vec_push(&metadata->command_line, string_pool_intern(&metadata->strings, *word));
+    return store_open(&recorder->store, recorder->destination.fd, metadata, error) ||
+           fail_to_write(recorder, error);
+}
+
+bool recorder_start(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    if (!choose_events(recorder, error) || !find_processes(recorder, error) ||
+        !signal_watch_open(&recorder->signals, error))
+        return false;
+    /* Before any limit is raised, as the program would inherit it. */
+    if (options->program &&
+        !program_fork(&recorder->program, options->program, &recorder->signals, error))
+        return false;
+    if (!destination_open(&recorder->destination, options->output_path, error) ||
+        !open_events(recorder, error) || !begin_file(recorder, error))
+        return false;
+    if (!records_program(recorder))
+        counter_set_enable(&recorder->counters);
+    if (options->program && !program_release(&recorder->program, error))
+        return false;
+    if (!options->duration_ns ||
+        __builtin_add_overflow(monotonic_ns(), options->duration_ns, &recorder->deadline_ns))
+        recorder->deadline_ns = UINT64_MAX;
+    return true;
+}
+
+/* The events are already on, so that no mapping can fall between this account and theirs. */
+static void synthesize_past(struct recorder *recorder, byte_buffer *out)
+{
+    const struct perf_event_info *first = recorder->metadata.events.items;
+    const struct synthesizer synthesizer = {recorder->kernel, &first->attr, first->ids.items[0],
+                                            out};
+    if (sampling_includes_kernel(&recorder->events) && !synthesize_kernel(&synthesizer))
+        notices_add(recorder->notices, "kernel functions will have no names, as /proc/kallsyms "
+                                       "hides their addresses; see kernel.kptr_restrict");
+    if (recorder->options->is_system_wide) {
+        u32_vec pids = process_list_all(recorder->kernel);
+        synthesize_processes(&synthesizer, &pids);
+        vec_free(&pids);
+    } else {
+        synthesize_processes(&synthesizer, &recorder->pids);
+    }
+}
+
+/* Deleting a large PATH.old and reading /proc are both too slow for the draining thread. */
+static bool begin_storing(void *context, struct error *error)
+{
+    struct recorder *recorder = context;
+    AUTO_BUFFER byte_buffer records = {0};
+    synthesize_past(recorder, &records);
+    return destination_commit(&recorder->destination, error) &&
+           store_add_round(&recorder->store, buffer_bytes(&records), error);
+}
+
+static bool store_rounds(void *context, struct bytes records, struct error *error)
+{
+    struct recorder *recorder = context;
+    return store_add_round(&recorder->store, records, error);
+}
+
+static bool any_process_is_running(const struct recorder *recorder)
+{
+    vec_foreach (pid, &recorder->pids)
+        if (process_is_running(recorder->kernel, (int32_t)*pid))
+            return true;
+    return false;
+}
+
+static bool should_continue(struct recorder *recorder)
+{
+    if (recorder->options->program) {
+        if (!program_tend(&recorder->program))
+            return false;
+    } else {
+        for (struct stop_signal stop; signal_watch_next(&recorder->signals, &stop);)
+            if (!stop.is_ignored)
+                return false;
+        if (recorder->pids.count && !any_process_is_running(recorder))
+            return false;
+    }
+    recorder->reached_deadline = monotonic_ns() >= recorder->deadline_ns;
+    return !recorder->reached_deadline;
+}
+
+static int next_timeout_ms(const struct recorder *recorder)
+{
+    const uint64_t now_ns = monotonic_ns();
+    const uint64_t left_ms = (MAX_OF(recorder->deadline_ns, now_ns) - now_ns) / NS_PER_MS + 1;
+    return (int)MIN_OF(left_ms, DRAIN_INTERVAL_MS);
+}
+
+static void drain(struct recorder *recorder, struct spool *spool)
+{
+    ring_set_drain(&recorder->rings, spool_begin_round(spool));
+    spool_end_round(spool);
+}
+
+static void drain_until_end(struct recorder *recorder, struct spool *spool)
+{
+    VEC(struct pollfd) fds = {0};
+    vec_push(&fds, (struct pollfd){.fd = recorder->signals.fd, .events = POLLIN});
+    vec_foreach (ring, &recorder->rings.rings)
+        vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
+    while (!spool_has_failed(spool) && should_continue(recorder)) {
+        recorder->kernel->poll(recorder->kernel, fds.items, fds.count, next_timeout_ms(recorder));
+        if (!spool_is_full(spool))
+            drain(recorder, spool);
+    }
+    vec_free(&fds);
+    counter_set_disable(&recorder->counters);
+    drain(recorder, spool);
+}
+
+bool recorder_run(struct recorder *recorder, struct record_totals *totals, struct error *error)
+{
+    const struct spool_consumer consumer = {recorder, begin_storing, store_rounds};
+    struct spool *spool = spool_start(consumer, SPOOL_LIMIT, error);
+    if (!spool)
+        return false;
+    drain_until_end(recorder, spool);
+    const uint64_t lost = counter_set_read_lost(&recorder->counters);
+    counter_set_close(&recorder->counters);
+    ring_set_close(&recorder->rings);
+    if (!spool_finish(spool, error) ||
+        !store_finish(&recorder->store, recorder->kernel, lost, error)) {
+        fail_to_write(recorder, error);
+        return error_prefix(error, "recording stopped");
+    }
+    *totals = recorder->store.totals;
+    return true;
+}
+
+int recorder_end_program(struct recorder *recorder)
+{
+    if (recorder->reached_deadline) {
+        program_terminate(&recorder->program);
+        return 0;
+    }
+    program_wait(&recorder->program);
+    return recorder->program.status;
+}
+
+bool recorder_discards_output(const struct recorder *recorder)
+{
+    return recorder->destination.is_discarded;
+}

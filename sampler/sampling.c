@@ -1,0 +1,203 @@
+#include "sampler/sampling.h"
+
+#include "core/arch.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+enum {
+    PLAIN_SAMPLE_SIZE = 512, /* with registers and a usual call chain */
+    GUESSED_RATE_HZ = 4000,  /* for a period whose rate cannot be known */
+};
+
+/* Bit numbers are those of asm/perf_regs.h. */
+static uint64_t general_registers(enum arch arch)
+{
+    switch (arch) {
+    case ARCH_X86_64:
+        return 0xff0fff; /* all but ds, es, fs and gs, which the kernel refuses */
+    case ARCH_ARM64:
+        return (UINT64_C(1) << 33) - 1; /* x0 to x30, sp and pc */
+    default:
+        return 0;
+    }
+}
+
+bool sampling_parse_events(const struct sampling_options *options, struct pmu_table *pmus,
+                           event_list *events, struct error *error)
+{
+    if (options->event_lists.count == 0)
+        return event_list_parse(events, pmus, "cycles", error);
+    vec_foreach (list, &options->event_lists)
+        if (!event_list_parse(events, pmus, *list, error))
+            return false;
+    /* A file that held one without the description of its fields could not be read by perf. */
+    vec_foreach (event, events)
+        if (event->attr.type == PERF_TYPE_TRACEPOINT)
+            return error_set(error, ERROR_UNSUPPORTED,
+                             "'%s' is a tracepoint, which tracer does not record; see EVENTS in "
+                             "tracer-record(1)",
+                             event->name);
+    return true;
+}
+
+static void set_rate(const struct sampling_options *options, struct kernel *kernel,
+                     struct perf_event_attr *attr, struct notices *notices)
+{
+    if (!attr->sample_period) {
+        attr->freq = !options->period;
+        attr->sample_period = options->period ?: options->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
+    }
+    if (!attr->freq)
+        return;
+    /* With a fixed period, this field would make a software event sample every occurrence. */
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+    const uint64_t limit =
+        (uint64_t)kernel_setting(kernel, "perf_event_max_sample_rate", INT64_MAX);
+    if (attr->sample_freq > limit) {
+        attr->sample_freq = limit;
+        notices_add(notices,
+                    "sampling at %" PRIu64 " Hz, the most that kernel.perf_event_max_sample_rate "
+                    "allows",
+                    limit);
+    }
+}
+
+static void set_call_graph(const struct sampling_options *options,
+                           const struct event_support *support, struct perf_event_attr *attr)
+{
+    if (options->call_graph == CALL_GRAPH_NONE)
+        return;
+    /* With a dump too, as the frame-pointer chain completes a stack that the dump cuts short. */
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (support->has_stack_limit) {
+        /* Stated, so that a reader can tell a chain that was cut. */
+        const int64_t limit = kernel_setting(support->pmus->kernel, "perf_event_max_stack", 0);
+        attr->sample_max_stack = (uint16_t)MIN_OF(limit, UINT16_MAX);
+    }
+    if (options->call_graph == CALL_GRAPH_DWARF && general_registers(ARCH_HOST)) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr->sample_regs_user = general_registers(ARCH_HOST);
+        attr->sample_stack_user = options->stack_dump_size ?: DEFAULT_STACK_DUMP_SIZE;
+    }
+}
+
+/* What all events of a file must agree on. */
+static void set_common_fields(const struct event_support *support, struct event *event)
+{
+    struct perf_event_attr *attr = &event->attr;
+    attr->size = sizeof *attr;
+    attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+    if (support->probe_tid == TID_ALL)
+        attr->sample_type |= PERF_SAMPLE_CPU;
+    else
+        attr->inherit = true;
+    attr->read_format = PERF_FORMAT_ID | (support->has_lost_counts ? PERF_FORMAT_LOST : 0);
+    attr->disabled = !event->is_group_member;
+    attr->sample_id_all = true;
+    attr->exclude_guest = true;
+    attr->use_clockid = true;
+    attr->clockid = CLOCK_MONOTONIC;
+}
+
+static bool settle_all(const struct sampling_options *options, const struct event_support *support,
+                       event_list *events, struct notices *notices, struct error *error)
+{
+    vec_foreach (event, events) {
+        set_common_fields(support, event);
+        set_rate(options, support->pmus->kernel, &event->attr, notices);
+        set_call_graph(options, support, &event->attr);
+        if (!event_support_settle(support, event, error))
+            return false;
+    }
+    return true;
+}
+
+static bool fall_back_to_clock(const struct sampling_options *options,
+                               const struct event_support *support, event_list *events,
+                               struct notices *notices, struct error *error)
+{
+    event_list_free(events);
+    notices_add(notices, "%s; sampling cpu-clock instead of cycles",
+                support->pmus->core_count ? "this machine's cycle counter cannot be sampled"
+                                          : "this machine has no hardware counters");
+    return event_list_parse(events, support->pmus, "cpu-clock", error) &&
+           settle_all(options, support, events, notices, error);
+}
+
+/* One event reports maps, names, forks and exits. It has to be open wherever those can happen. */
+static bool add_tracking(const struct event_support *support, event_list *events,
+                         struct error *error)
+{
+    struct event *tracker = events->items;
+    if (tracker->cpus.count < support->pmus->online_cpus.count) {
+        if (!event_list_parse(events, support->pmus, "dummy", error))
+            return false;
+        tracker = vec_last(events);
+        tracker->attr = idle_event_attr();
+        tracker->attr.sample_period = 1;
+        set_common_fields(support, tracker);
+    }
+    struct perf_event_attr *attr = &tracker->attr;
+    attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
+    attr->build_id = support->has_build_ids;
+    return true;
+}
+
+bool sampling_includes_kernel(const event_list *events)
+{
+    vec_foreach (event, events)
+        if (!event->attr.exclude_kernel)
+            return true;
+    return false;
+}
+
+bool sampling_configure(const struct sampling_options *options, const struct event_support *support,
+                        event_list *events, struct notices *notices, struct error *error)
+{
+    const bool wanted_kernel = sampling_includes_kernel(events);
+    if (!settle_all(options, support, events, notices, error)) {
+        const bool may_fall_back = !options->event_lists.count && error->kind == ERROR_UNSUPPORTED;
+        if (!may_fall_back || !fall_back_to_clock(options, support, events, notices, error))
+            return false;
+    }
+    if (wanted_kernel && !support->may_see_kernel)
+        notices_add(notices,
+                    "sampling user code only; the kernel needs root or "
+                    "kernel.perf_event_paranoid=1 (it is %" PRId64 ")",
+                    support->paranoid_level);
+    if (!add_tracking(support, events, error))
+        return false;
+    if (events->count > 1)
+        vec_foreach (event, events)
+            event->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
+    return true;
+}
+
+static uint64_t estimate_rate_hz(const struct perf_event_attr *attr)
+{
+    const bool is_software = attr->type == PERF_TYPE_SOFTWARE;
+    if (is_software && attr->config == PERF_COUNT_SW_DUMMY)
+        return 0;
+    if (attr->freq)
+        return attr->sample_freq;
+    if (is_software && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
+        return NS_PER_SECOND / attr->sample_period;
+    return GUESSED_RATE_HZ;
+}
+
+struct sample_flow sampling_estimate_flow(const event_list *events, const u32_vec *cpus)
+{
+    struct sample_flow flow = {0};
+    vec_foreach (cpu, cpus) {
+        uint64_t bytes_per_second = 0;
+        vec_foreach (event, events) {
+            const size_t size = PLAIN_SAMPLE_SIZE + event->attr.sample_stack_user;
+            flow.largest_sample = MAX_OF(flow.largest_sample, size);
+            if (number_list_contains(&event->cpus, *cpu))
+                bytes_per_second += size * estimate_rate_hz(&event->attr);
+        }
+        flow.bytes_per_second = MAX_OF(flow.bytes_per_second, bytes_per_second);
+    }
+    return flow;
+}

@@ -1,0 +1,27 @@
+/* What /proc says about running processes. The caller frees the lists. */
+#pragma once
+
+#include "sampler/kernel.h"
+
+enum {
+    PID_SELF = 0
+};
+
+struct process_status {
+    int32_t pid; /* of the whole process, even if a thread was asked for */
+    int32_t parent_pid;
+    uint32_t uid;
+    uint32_t seccomp_mode;
+    bool has_ended; /* it only waits for its parent */
+};
+
+/* False if there is no such process. */
+bool process_read_status(struct kernel *kernel, int32_t pid, struct process_status *status);
+
+bool process_is_running(struct kernel *kernel, int32_t pid);
+
+u32_vec process_list_all(struct kernel *kernel);
+u32_vec process_list_threads(struct kernel *kernel, int32_t pid);
+
+/* The caller frees the name. NULL if the thread has gone. */
+char *process_read_thread_name(struct kernel *kernel, int32_t pid, int32_t tid);
