@@ -16,8 +16,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-pr
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 TEST_DEFINES := -DPROJECT_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
 
-LIBS := -ldw -lelf -lzstd -lz -lpfm -liberty -pthread
-TEST_LIBS := -lcriterion -ljansson -lm
+# Debian has libipt for x86 only. Without it, tracer's own decoder reads all that it can.
+HAS_LIBIPT := $(shell echo '#include <intel-pt.h>' | $(CC) -E -x c - >/dev/null 2>&1 && echo yes)
+LANGUAGE += $(if $(HAS_LIBIPT),-DHAS_LIBIPT)
+
+LIBS := -ldw -lelf -lzstd -lz -lpfm -liberty -lZydis -lopencsd_c_api $(if $(HAS_LIBIPT),-lipt) \
+	-lm -pthread
+TEST_LIBS := -lcriterion -ljansson
 
 sources_in = $(sort $(shell find $(1) -name '*.c' -not -path '*/programs/*'))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -1,7 +1,8 @@
+#include "cli/record.h"
+
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "sampler/output/describe.h"
-#include "sampler/recorder.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -84,6 +85,18 @@ static bool set_call_graph(void *settings, const char *value, struct error *erro
     return true;
 }
 
+static bool set_trace(void *settings, const char *value, struct error *error)
+{
+    const enum trace_source source = !value                           ? TRACE_BEST
+                                     : text_equal(value, "pt")        ? TRACE_INTEL_PT
+                                     : text_equal(value, "coresight") ? TRACE_CORESIGHT
+                                     : text_equal(value, "emulated")  ? TRACE_EMULATED
+                                                                      : TRACE_NONE;
+    ((struct record_options *)settings)->trace = source;
+    return source != TRACE_NONE ||
+           error_set(error, ERROR_USAGE, "'%s' is not pt, coresight or emulated", value);
+}
+
 static const struct command_option record_option_table[] = {
     {"output", 'o', "FILE", .apply = set_output,
      .help = "write to FILE (default: " DEFAULT_OUTPUT ");\nan earlier one is kept as FILE.old"},
@@ -102,6 +115,9 @@ static const struct command_option record_option_table[] = {
              "  (the default, with 32768 bytes)\n"
              "fp: follow frame pointers\n"
              "none: record no callers"},
+    {"trace", 0, "SOURCE", .value_is_optional = true, .apply = set_trace,
+     .help = "record every branch: pt, coresight or emulated\n"
+             "(default: hardware if there is any)"},
     {0},
 };
 
@@ -130,7 +146,7 @@ static void occupy_closed_standard_streams(void)
 static void append_next_step(byte_buffer *line, const char *path,
                              const struct record_totals *totals)
 {
-    if (totals->samples == 0) {
+    if (totals->samples == 0 && totals->trace_bytes == 0) {
         buffer_append_text(line, "; the event did not occur often enough, so record for longer or "
                                  "at a higher rate");
         return;
@@ -142,11 +158,17 @@ static void append_next_step(byte_buffer *line, const char *path,
     }
 }
 
-static void say_summary(const struct recorder *recorder, const char *path,
-                        const struct record_totals *totals)
+void say_recorded(const char *path, const struct record_totals *totals, bool was_discarded)
 {
     AUTO_BUFFER byte_buffer line = {0};
-    buffer_printf(&line, "%s sample%s", count_text(totals->samples).text, plural(totals->samples));
+    if (totals->trace_bytes)
+        buffer_printf(&line, "%s of branch trace", size_text(totals->trace_bytes).text);
+    else
+        buffer_printf(&line, "%s sample%s", count_text(totals->samples).text,
+                      plural(totals->samples));
+    if (totals->trace_gaps)
+        buffer_printf(&line, " with %s gap%s", count_text(totals->trace_gaps).text,
+                      plural(totals->trace_gaps));
     if (totals->lost)
         buffer_printf(&line, ", %s lost", count_text(totals->lost).text);
     if (totals->throttles)
@@ -154,7 +176,7 @@ static void say_summary(const struct recorder *recorder, const char *path,
                       plural(totals->throttles));
     buffer_printf(&line, "%s in %s (%s)", totals->lost || totals->throttles ? "," : "", path,
                   size_text(totals->file_size).text);
-    if (!recorder_discards_output(recorder))
+    if (!was_discarded)
         append_next_step(&line, path, totals);
     say("%s", buffer_text(&line));
 }
@@ -181,7 +203,7 @@ static int record(struct recorder *recorder, const struct record_options *option
         return own_status;
     }
     const int status = recorder_end_program(recorder);
-    say_summary(recorder, options->output_path, &totals);
+    say_recorded(options->output_path, &totals, recorder_discards_output(recorder));
     return status;
 }
 
@@ -197,9 +219,13 @@ static int run_record(int argc, char **argv)
     if (check_usage(&options, &error)) {
         occupy_closed_standard_streams();
         struct notices notices = {0};
-        struct recorder *recorder = recorder_create(running_kernel(), &options, &notices);
-        status = record(recorder, &options, &notices);
-        recorder_destroy(recorder);
+        if (options.trace == TRACE_EMULATED) {
+            status = record_emulated(&options, &notices);
+        } else {
+            struct recorder *recorder = recorder_create(running_kernel(), &options, &notices);
+            status = record(recorder, &options, &notices);
+            recorder_destroy(recorder);
+        }
         notices_free(&notices);
     } else {
         status = command_fail(&record_command, &error);

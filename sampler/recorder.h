@@ -11,7 +11,16 @@
 #include "sampler/output/store.h"
 #include "sampler/sampling.h"
 
+enum trace_source {
+    TRACE_NONE,
+    TRACE_BEST, /* hardware if there is any, else emulation */
+    TRACE_INTEL_PT,
+    TRACE_CORESIGHT,
+    TRACE_EMULATED,
+};
+
 struct record_options {
+    enum trace_source trace;
     struct sampling_options sampling;
     const char *output_path;
     u32_vec pids;              /* running processes to record, */

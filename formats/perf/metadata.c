@@ -21,6 +21,7 @@ static const struct {
     {PERF_FEATURE_CPU_DESCRIPTION, offsetof(struct perf_metadata, cpu_description)},
     {PERF_FEATURE_CPU_ID, offsetof(struct perf_metadata, cpu_id)},
     {TRACER_EXTRA_TARGET, offsetof(struct perf_metadata, target)},
+    {TRACER_EXTRA_EMULATOR, offsetof(struct perf_metadata, emulator)},
 };
 
 void perf_metadata_free(struct perf_metadata *metadata)

@@ -40,6 +40,7 @@ struct perf_metadata {
     bool is_directory;       /* the records are in other files */
 
     const char *target;
+    const char *emulator;
     byte_buffer vdso;
     byte_buffer kallsyms;
 };

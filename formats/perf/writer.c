@@ -25,6 +25,7 @@ struct perf_writer {
     uint64_t file_size;
     ZSTD_CCtx *compressor;
     uint64_t bytes_before_compression;
+    VEC(struct perf_section) trace_index;
     byte_buffer pending; /* records on their way to the file */
     uint8_t block[MAX_PAYLOAD];
 };
@@ -43,7 +44,7 @@ static void encode_start(struct perf_writer *writer, byte_buffer *out)
     static const uint32_t known_at_start[] = {
         PERF_FEATURE_BUILD_ID, PERF_FEATURE_OS_RELEASE,         PERF_FEATURE_ARCH,
         PERF_FEATURE_CPU_ID,   PERF_FEATURE_EVENT_DESCRIPTIONS, TRACER_EXTRA_TARGET,
-        TRACER_EXTRA_VDSO,
+        TRACER_EXTRA_VDSO,     TRACER_EXTRA_EMULATOR,
     };
     struct perf_file_header *header = &writer->header;
     buffer_append_zeros(out, sizeof *header);
@@ -87,6 +88,7 @@ void perf_writer_destroy(struct perf_writer *writer)
         return;
     ZSTD_freeCCtx(writer->compressor);
     buffer_free(&writer->pending);
+    vec_free(&writer->trace_index);
     free(writer);
 }
 
@@ -140,6 +142,19 @@ bool perf_writer_add_plain(struct perf_writer *writer, struct bytes records, str
     return write_bytes(writer, records, error);
 }
 
+bool perf_writer_add_trace(struct perf_writer *writer, struct perf_auxtrace head,
+                           struct bytes trace, struct error *error)
+{
+    static const uint8_t padding[sizeof(uint64_t)];
+    head.size = align_up(trace.size, sizeof padding);
+    writer->pending.count = 0;
+    perf_auxtrace_append(&head, &writer->pending);
+    vec_push(&writer->trace_index, (struct perf_section){writer->file_size, writer->pending.count});
+    return write_bytes(writer, buffer_bytes(&writer->pending), error) &&
+           write_bytes(writer, trace, error) &&
+           write_bytes(writer, (struct bytes){padding, head.size - trace.size}, error);
+}
+
 bool perf_writer_finish_round(struct perf_writer *writer, struct error *error)
 {
     const struct perf_event_header round = {.type = PERF_TOOL_FINISHED_ROUND, .size = sizeof round};
@@ -162,11 +177,21 @@ static void encode_compression(const struct perf_writer *writer, byte_buffer *ou
     buffer_append_u32(out, MAX_EXPANDED + 2 * PERF_MAX_RECORD_SIZE);
 }
 
+static void encode_trace_index(const struct perf_writer *writer, byte_buffer *out)
+{
+    if (writer->trace_index.count)
+        buffer_append_u64(out, writer->trace_index.count);
+    vec_foreach (entry, &writer->trace_index)
+        buffer_append(out, entry, sizeof *entry);
+}
+
 static void encode_feature(const struct perf_writer *writer, uint32_t feature, byte_buffer *out)
 {
     static const uint32_t known_at_end[] = {TRACER_EXTRA_KALLSYMS};
     if (feature == PERF_FEATURE_COMPRESSED)
         encode_compression(writer, out);
+    else if (feature == PERF_FEATURE_AUXTRACE_INDEX)
+        encode_trace_index(writer, out);
     else if (feature == PERF_FEATURE_TRACER_EXTRAS)
         perf_extras_encode(writer->metadata, known_at_end, ARRAY_COUNT(known_at_end), out);
     else

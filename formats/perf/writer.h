@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "formats/perf/auxtrace.h"
 #include "formats/perf/metadata.h"
 
 struct perf_writer;
@@ -23,6 +24,10 @@ bool perf_writer_add_compressed(struct perf_writer *writer, struct bytes records
 
 /* Writes whole records as they are. */
 bool perf_writer_add_plain(struct perf_writer *writer, struct bytes records, struct error *error);
+
+/* Writes a run of trace bytes, padded, and lists it in the index. Sets the size in its head. */
+bool perf_writer_add_trace(struct perf_writer *writer, struct perf_auxtrace head,
+                           struct bytes trace, struct error *error);
 
 /* Marks that every ring has been drained once more, which lets readers sort as they go. */
 bool perf_writer_finish_round(struct perf_writer *writer, struct error *error);

@@ -12,6 +12,8 @@ struct record_totals {
     uint64_t samples;
     uint64_t lost;      /* records, nearly all of them samples */
     uint64_t throttles; /* times that the kernel paused an event for firing too often */
+    uint64_t trace_bytes;
+    uint64_t trace_gaps;
     uint64_t file_size;
 };
 
