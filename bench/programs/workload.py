@@ -1,0 +1,29 @@
+"""A spread of everyday interpreter work. Usage: workload.py CPU_SECONDS"""
+import json
+import re
+import sys
+import time
+
+
+class Node:
+    def __init__(self, depth):
+        self.children = [Node(depth - 1) for _ in range(2)] if depth else []
+
+    def count(self):
+        return 1 + sum(child.count() for child in self.children)
+
+
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
+def one_round():
+    records = [{"id": i, "name": f"item {i * 7919 % 1000}", "tags": [i, i / 3]} for i in range(500)]
+    text = json.dumps(records)
+    words = re.findall(r"[a-z]+ \d+", text)
+    ordered = sorted(json.loads(text), key=lambda record: record["name"])
+    return fibonacci(18) + Node(7).count() + len(set(words)) + len(ordered)
+
+
+while time.process_time() < float(sys.argv[1]):
+    one_round()
