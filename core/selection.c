@@ -100,6 +100,12 @@ bool profile_select_threads(struct profile *profile, const string_vec *selectors
     return true;
 }
 
+bool function_name_has_operator_at(const char *name, size_t position)
+{
+    return text_starts_with(name + position, "operator") &&
+           (position == 0 || strchr(": <(,&*", name[position - 1]));
+}
+
 size_t function_name_parameters(const char *name)
 {
     const size_t length = strlen(name);
@@ -112,7 +118,8 @@ size_t function_name_parameters(const char *name)
         depth += *at == ')';
         if (*at == '(' && --depth == 0) {
             const size_t start = (size_t)(at - name);
-            const bool is_call_operator = start >= 8 && strncmp(at - 8, "operator", 8) == 0;
+            const bool is_call_operator =
+                start >= 8 && function_name_has_operator_at(name, start - 8);
             return is_call_operator ? length : start;
         }
     }

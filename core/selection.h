@@ -21,6 +21,9 @@ bool function_name_matches(const char *name, const char *pattern);
 /* Where the parameter list of a C++ name starts, or the length of a name without one. */
 size_t function_name_parameters(const char *name);
 
+/* Whether the keyword `operator`, and not the end of a longer word, starts at `name[position]`. */
+bool function_name_has_operator_at(const char *name, size_t position);
+
 /* Marks the matching functions in `matched`. If there are none, names the nearest. */
 bool profile_match_functions(const struct profile *profile, const char *pattern, bool *matched,
                              struct error *error);

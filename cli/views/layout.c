@@ -76,9 +76,9 @@ static void append_clipped(byte_buffer *out, const char *printable, size_t width
 }
 
 /* The length of an operator's name at `text`, whose brackets are not brackets; else zero. */
-static size_t operator_length(const char *text)
+static size_t operator_length(const char *name, const char *text)
 {
-    if (!text_starts_with(text, "operator"))
+    if (!function_name_has_operator_at(name, (size_t)(text - name)))
         return 0;
     const size_t keyword = strlen("operator");
     return keyword + (text_starts_with(text + keyword, "()") ? 2 : strspn(text + keyword, "<>=-"));
@@ -90,7 +90,7 @@ static char *elide_nested(const char *name, char open, char close, size_t depth)
     AUTO_BUFFER byte_buffer out = {0};
     size_t level = 0;
     for (const char *at = name; *at;) {
-        const size_t atom = operator_length(at);
+        const size_t atom = operator_length(name, at);
         const size_t length = atom ? atom : 1;
         const bool is_scope = text_starts_with(at, "(anonymous namespace)");
         const bool opens = !atom && *at == open;
