@@ -1,0 +1,224 @@
+/* Functions, files and lines, from binaries that are linked and stripped in many ways. */
+#include "symbolize/names.h"
+#include "tests/symbolize/sampled.h"
+
+#include "core/arch.h"
+#include "core/text.h"
+#include "symbolize/elf/symbols.h"
+
+#include <inttypes.h>
+
+static void link_in_every_way(const char *linker)
+{
+    require_tool(test_printf("ld.%s", linker));
+    const char *const kinds[] = {"-fPIE -pie", "-no-pie", "-static"};
+    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
+        build_program("split.c", "split", test_printf("-fuse-ld=%s %s", linker, kinds[i]));
+        assert_stacks(sample_stacks("./split 30"), "spin$", TO_MAIN "(sixty|thirty|ten);spin$");
+    }
+    build_program("plugin_host.c", "host", "-ldl");
+    build_program("plugin.c", "a.so", test_printf("-fuse-ld=%s -shared -fPIC", linker));
+    assert_stacks(sample_stacks("./host ./a.so"), "spin$", TO_MAIN "plugin_run;worker;spin$");
+}
+
+Test(names, linked_by_bfd)
+{
+    link_in_every_way("bfd");
+}
+
+Test(names, linked_by_lld)
+{
+    link_in_every_way("lld");
+}
+
+Test(names, linked_by_mold)
+{
+    link_in_every_way("mold");
+}
+
+Test(names, in_a_large_binary_at_a_fixed_address)
+{
+    shell_ok(
+        "printf '.text\\npadding: .skip 6000000\\n.section .note.GNU-stack,\"\"' >padding.s && "
+        "gcc -O2 -no-pie padding.s '%s' -o split",
+        project_path("tests/programs/split.c"));
+    assert_stacks(sample_stacks("./split 30"), "spin$", TO_MAIN "(sixty|thirty|ten);spin$");
+}
+
+Test(names, agree_with_nm)
+{
+    require_file("/usr/bin/python3", "python3");
+    struct error error;
+    struct elf_image *image = elf_image_open("/usr/bin/python3", &error);
+    cr_assert(image, "%s", error.message);
+    symbol_table symbols = {0};
+    symbol_table_add(&symbols, image);
+    symbol_table_finish(&symbols);
+    const char *listing = shell_ok("nm -D --defined-only /usr/bin/python3 | grep ' T '").out;
+    cr_assert_gt(count_lines(listing), 500);
+    for (const char *line = listing; *line; line = strchr(line, '\n') + 1) {
+        const uint64_t link_address = strtoull(line, NULL, 16);
+        const struct elf_symbol *symbol = symbol_table_find(&symbols, link_address);
+        cr_assert(symbol, "nothing for %.60s", line);
+        /* It may be an alias of this line's name. */
+        assert_contains(listing, test_printf("%016" PRIx64 " T %s\n", link_address, symbol->name));
+    }
+    vec_free(&symbols);
+    elf_image_close(image);
+}
+
+static void sample_plt(const char *flags)
+{
+    build_program("plugin.c", "plugin.so", "-shared -fPIC");
+    build_program("plt_loop.c", "loop", test_printf("./plugin.so %s", flags));
+    const char *folded = sample_stacks("./loop");
+    assert_share(folded, "caller;(loop\\+|\\[loop)", 0, 0.01);
+    if (folded_weight(folded, "@plt$") == 0)
+        skip_test("this CPU was never interrupted in the stub");
+    assert_stacks(folded, "plugin_nothing@plt$", TO_MAIN "caller;plugin_nothing@plt$");
+}
+
+Test(names, plt_stubs_of_bfd)
+{
+    sample_plt("-Wl,-z,lazy");
+    sample_plt("-Wl,-z,now");
+    sample_plt(ARCH_HOST == ARCH_X86_64 ? "-Wl,-z,ibtplt" : "-Wl,-z,force-bti");
+}
+
+Test(names, plt_stubs_of_lld)
+{
+    require_tool("ld.lld");
+    sample_plt("-fuse-ld=lld");
+}
+
+Test(names, plt_stubs_of_mold)
+{
+    require_tool("ld.mold");
+    sample_plt("-fuse-ld=mold");
+}
+
+Test(names, a_symbol_without_a_size)
+{
+    build_program("unsized.c", "unsized", "");
+    assert_share(sample_stacks("./unsized"), TO_MAIN "caller;count_down$", 0.8, 1);
+}
+
+Test(names, a_stripped_function_is_one_entry)
+{
+    build_program("split.c", "split", "");
+    const uint64_t spin =
+        strtoull(shell_ok("nm split | grep ' spin$' && strip split").out, NULL, 16);
+    assert_share(sample_stacks("./split 50"), test_printf(";split\\+0x%" PRIx64 "$", spin), 0.8, 1);
+}
+
+#define INLINED_STACK TO_MAIN "outer;middle;inner$"
+
+static uint64_t line_of(const char *comment)
+{
+    return strtoull(
+        shell_ok("grep -n '/. %s' '%s'", comment, project_path("tests/programs/inlined.c")).out,
+        NULL, 10);
+}
+
+static void check_inlined_frames(void)
+{
+    assert_share(sample_stacks("./inlined"), INLINED_STACK, 0.8, 1);
+    const json_t *inner = json_named(report_json(""), "functions", "inner");
+    cr_assert_str_eq(json_text(inner, "file"), project_path("tests/programs/inlined.c"));
+    cr_assert_eq(json_u64(inner, "line"), line_of("defines inner"));
+    cr_assert(json_is_true(json_object_get(inner, "inlined")));
+    cr_assert_eq(json_u64(json_named(report_json("--lines"), "lines", "inner"), "line"),
+                 line_of("burns"));
+    const json_t *callers = report_json("--callers inner");
+    cr_assert_eq(json_u64(json_named(callers, "callers", "middle"), "line"),
+                 line_of("calls inner"));
+    cr_assert_eq(json_u64(json_named(callers, "callers", "outer"), "line"),
+                 line_of("calls middle"));
+    cr_assert_eq(json_u64(json_named(callers, "callers", "main"), "line"), line_of("calls outer"));
+}
+
+Test(names, inlined_frames_and_lines)
+{
+    const char *const flags[] = {"-gdwarf-5", "-gdwarf-4", "-flto"};
+    for (size_t i = 0; i < ARRAY_COUNT(flags); i++) {
+        build_program("inlined.c", "inlined", flags[i]);
+        check_inlined_frames();
+    }
+}
+
+Test(names, inlined_frames_and_lines_from_clang)
+{
+    require_tool("clang");
+    shell_ok("clang -O2 -g '%s' -o inlined", project_path("tests/programs/inlined.c"));
+    check_inlined_frames();
+}
+
+static void split_off_debug_file(const char *flags)
+{
+    build_program("inlined.c", "inlined", flags);
+    shell_ok("objcopy --only-keep-debug --compress-debug-sections inlined inlined.debug && "
+             "strip inlined");
+}
+
+Test(names, a_debug_file_by_build_id)
+{
+    split_off_debug_file("-Wl,--build-id=0x12345678");
+    assert_lacks(sample_stacks("./inlined"), "outer");
+    shell_ok("mkdir -p root/.build-id/12 && mv inlined.debug root/.build-id/12/345678.debug");
+    assert_share(folded_stacks("--symfs root"), INLINED_STACK, 0.8, 1);
+}
+
+Test(names, a_debug_file_by_link_unless_it_is_from_another_build)
+{
+    const char *const flags[] = {"-Wl,--build-id", "-Wl,--build-id=none"};
+    for (size_t i = 0; i < ARRAY_COUNT(flags); i++) {
+        split_off_debug_file(flags[i]);
+        shell_ok("objcopy --add-gnu-debuglink=inlined.debug inlined");
+        assert_share(sample_stacks("./inlined"), INLINED_STACK, 0.8, 1);
+
+        build_program("split.c", "inlined.debug", flags[i]);
+        const struct outcome refused = shell_ok("tracer report");
+        assert_contains(refused.err, "inlined.debug is from another build");
+        assert_lacks(refused.out, "split.c");
+    }
+}
+
+Test(names, a_moved_binary_is_found_by_symfs)
+{
+    build_program("inlined.c", "inlined", "");
+    sample_stacks("./inlined");
+    assert_contains(shell_ok("mkdir flat && mv inlined flat && tracer report").err, "--symfs");
+    assert_share(folded_stacks("--symfs flat"), INLINED_STACK, 0.8, 1);
+    shell_ok("mkdir -p \"tree$PWD\" && mv flat/inlined \"tree$PWD\"");
+    assert_share(folded_stacks("--symfs tree"), INLINED_STACK, 0.8, 1);
+}
+
+Test(names, are_as_in_the_source)
+{
+    static const char *const cases[][2] = {
+        {"main", "main"},
+        {"memcpy@@GLIBC_2.14", "memcpy"},
+        {"parse.constprop.0.isra.0.cold", "parse"},
+        {"runtime.part", "runtime.part"},
+        {"_ZN4jobs3runERNS_3JobEPKc", "jobs::run(jobs::Job&, char const*)"},
+        {"_ZN12_GLOBAL__N_14stepEv.cold", "(anonymous namespace)::step()"},
+        {"_Z3maxIiET_S0_S0_", "max<int>(int, int)"},
+        {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
+        {"_RNvNtCs1234_5shape4area5total", "shape::area::total"},
+        {"_Znot_mangled", "_Znot_mangled"},
+    };
+    CLEANUP(string_pool_free) struct string_pool pool = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
+        cr_assert_str_eq(source_name(&pool, cases[i][0]), cases[i][1], "%s gives %s", cases[i][0],
+                         source_name(&pool, cases[i][0]));
+}
+
+Test(names, of_the_running_kernel)
+{
+    require_perf_events();
+    if (!kernel_sampling_is_permitted() || shell("grep -qv '^00000000' /proc/kallsyms").status)
+        skip_test("the kernel may not be sampled, or its addresses are hidden");
+    shell_ok(
+        "tracer record -e cpu-clock -F 4000 -- dd if=/dev/urandom of=/dev/null bs=64k count=300");
+    assert_share(folded_stacks(""), "read.*;[^;]*sys_read;(.*;)?vfs_read", 0.5, 1);
+}
