@@ -141,6 +141,8 @@ static bool add_tracking(const struct event_support *support, event_list *events
     struct perf_event_attr *attr = &tracker->attr;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
     attr->build_id = support->has_build_ids;
+    /* perf reads unwind tables through the mappings of a binary's read-only data. */
+    attr->mmap_data = events->items[0].attr.sample_stack_user != 0;
     return true;
 }
 

@@ -63,24 +63,32 @@ static struct build_id find_build_id(struct kernel *kernel, struct build_id_cach
     return vec_last(&cache->files)->build_id;
 }
 
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH"; false unless it is executable. */
-static bool parse_executable_map(const char *line, struct perf_mmap *map)
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
+static bool parse_map(const char *line, struct perf_mmap *map)
 {
     uint64_t end;
     char access[5] = "";
     int path_at = 0;
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
                &map->runtime_address, &end, access, &map->file_offset, &map->device_major,
-               &map->device_minor, &map->inode, &path_at) != 7 ||
-        access[2] != 'x')
+               &map->device_minor, &map->inode, &path_at) != 7)
         return false;
     map->size = end - map->runtime_address;
-    map->protection =
-        PROT_EXEC | (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0);
+    map->protection = (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0) |
+                      (access[2] == 'x' ? PROT_EXEC : 0);
     map->flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
     const char *path = line + path_at;
     map->path = !*path || text_starts_with(path, "[anon:") ? PERF_ANONYMOUS_NAME : path;
     return true;
+}
+
+/* perf reads unwind tables through the mappings of a binary's read-only data. */
+static bool is_wanted(const struct synthesizer *synthesizer, const struct perf_mmap *map)
+{
+    const bool may_hold_tables =
+        map->inode && map->protection == PROT_READ && map->flags == MAP_PRIVATE;
+    return (map->protection & PROT_EXEC) ||
+           (may_hold_tables && synthesizer->attr->sample_stack_user);
 }
 
 /* False if this thread shows no address space, as a main thread that has exited does. */
@@ -92,7 +100,7 @@ static bool synthesize_maps(const struct synthesizer *synthesizer, struct build_
         return false;
     for (char *rest = maps; rest;) {
         struct perf_mmap map = {.pid = pid, .tid = tid};
-        if (!parse_executable_map(strsep(&rest, "\n"), &map))
+        if (!parse_map(strsep(&rest, "\n"), &map) || !is_wanted(synthesizer, &map))
             continue;
         if (map.inode)
             map.build_id = find_build_id(synthesizer->kernel, cache, &map);
