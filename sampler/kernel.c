@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -94,6 +95,25 @@ static int real_list_folder(struct kernel *kernel, const char *path, struct stri
     return 0;
 }
 
+static int real_append_file(struct kernel *kernel, const char *path, const char *text)
+{
+    (void)kernel;
+    AUTO_CLOSE const int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return result_or_errno(fd < 0 ? fd : write(fd, text, strlen(text)));
+}
+
+static uint64_t real_read_tsc(struct kernel *kernel)
+{
+    (void)kernel;
+    uint64_t count = 0;
+#if defined(__x86_64__)
+    count = __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count));
+#endif
+    return count;
+}
+
 static uint64_t real_raise_limit(struct kernel *kernel, int resource)
 {
     (void)kernel;
@@ -115,6 +135,8 @@ struct kernel *running_kernel(void)
         .unmap = real_unmap,
         .read_file = real_read_file,
         .list_folder = real_list_folder,
+        .append_file = real_append_file,
+        .read_tsc = real_read_tsc,
         .raise_limit = real_raise_limit,
     };
     return &kernel;

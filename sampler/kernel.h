@@ -32,6 +32,12 @@ struct kernel {
     int (*list_folder)(struct kernel *kernel, const char *path, struct string_pool *pool,
                        string_vec *names);
 
+    /* Writes one command to a control file, such as those of tracefs. */
+    int (*append_file)(struct kernel *kernel, const char *path, const char *text);
+
+    /* The counter that stamps hardware traces: the TSC, or Arm's virtual counter. Else zero. */
+    uint64_t (*read_tsc)(struct kernel *kernel);
+
     /* Raises one of this process's RLIMIT_* as far as it may, and returns it. */
     uint64_t (*raise_limit)(struct kernel *kernel, int resource);
 };

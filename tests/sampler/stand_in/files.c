@@ -1,0 +1,93 @@
+/* The stand-in's /sys and /proc. */
+#include "core/text.h"
+#include "tests/sampler/stand_in/parts.h"
+#include "tests/support/shell.h"
+
+#include <errno.h>
+
+void stand_in_set_file(struct stand_in *machine, const char *path, const char *text)
+{
+    pthread_mutex_lock(&machine->files_lock);
+    path = string_pool_intern(&machine->strings, path);
+    vec_foreach (file, &machine->files)
+        if (file->path == path)
+            file->text = NULL;
+    vec_push(&machine->files,
+             (struct stand_in_file){path, string_pool_intern(&machine->strings, text)});
+    pthread_mutex_unlock(&machine->files_lock);
+}
+
+void stand_in_set_setting(struct stand_in *machine, const char *name, int value)
+{
+    stand_in_set_file(machine, test_printf("/proc/sys/kernel/%s", name), test_printf("%d", value));
+}
+
+static int read_file(struct kernel *kernel, const char *path, size_t limit, byte_buffer *contents)
+{
+    struct stand_in *machine = stand_in_of(kernel);
+    if (text_equal(path, "/proc/self/status")) {
+        buffer_printf(contents, "State:\tR (running)\nUid:\t%d\nSeccomp:\t%d\n",
+                      machine->is_root ? 0 : STAND_IN_UID, machine->seccomp_errno ? 2 : 0);
+        return 0;
+    }
+    const size_t start = contents->count;
+    pthread_mutex_lock(&machine->files_lock);
+    vec_foreach (file, &machine->files)
+        if (file->text && text_equal(file->path, path))
+            buffer_printf(contents, "%s\n", file->text);
+    pthread_mutex_unlock(&machine->files_lock);
+    contents->count = start + MIN_OF(contents->count - start, limit);
+    return contents->count > start ? 0 : -ENOENT;
+}
+
+static int list_folder(struct kernel *kernel, const char *path, struct string_pool *pool,
+                       string_vec *names)
+{
+    struct stand_in *machine = stand_in_of(kernel);
+    const size_t length = strlen(path);
+    bool exists = false;
+    pthread_mutex_lock(&machine->files_lock);
+    vec_foreach (file, &machine->files) {
+        if (!file->text || !text_starts_with(file->path, path) || file->path[length] != '/')
+            continue;
+        const char *rest = file->path + length + 1;
+        const char *name = string_pool_intern_prefix(pool, rest, strcspn(rest, "/"));
+        bool is_new = exists = true;
+        vec_foreach (known, names)
+            is_new &= *known != name;
+        if (is_new)
+            vec_push(names, name);
+    }
+    pthread_mutex_unlock(&machine->files_lock);
+    return exists ? 0 : -ENOENT;
+}
+
+/* Knows "p:GROUP/NAME PATH:OFFSET" and "-:GROUP/NAME". */
+static int append_file(struct kernel *kernel, const char *path, const char *text)
+{
+    struct stand_in *machine = stand_in_of(kernel);
+    if (!text_equal(path, UPROBE_EVENTS))
+        return -ENOENT;
+    if (!machine->is_root)
+        return -EACCES;
+    const bool defines = text_starts_with(text, "p:");
+    if (!defines && !machine->uprobe)
+        return -ENOENT;
+    vec_foreach (event, &machine->events)
+        if ((*event)->is_open && (*event)->attr.type == PERF_TYPE_TRACEPOINT)
+            return -EBUSY;
+    const char *rest = text + 2;
+    stand_in_set_file(
+        machine, test_printf("/sys/kernel/tracing/events/%.*s/id", (int)strcspn(rest, " \n"), rest),
+        defines ? test_printf("%d", STAND_IN_UPROBE_ID) : NULL);
+    machine->uprobe = defines ? test_printf("%.*s", (int)strcspn(rest, "\n"), rest) : NULL;
+    return (int)strlen(text);
+}
+
+void stand_in_install_files(struct stand_in *machine)
+{
+    pthread_mutex_init(&machine->files_lock, NULL);
+    machine->kernel.read_file = read_file;
+    machine->kernel.list_folder = list_folder;
+    machine->kernel.append_file = append_file;
+}

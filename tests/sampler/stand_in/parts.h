@@ -1,0 +1,26 @@
+/* What the stand-in's own files share. */
+#pragma once
+
+#include "tests/sampler/stand_in/stand_in.h"
+
+static inline struct stand_in *stand_in_of(struct kernel *kernel)
+{
+    return (struct stand_in *)kernel;
+}
+
+static inline bool stand_in_has_pt(const struct stand_in *machine)
+{
+    return machine->trace == HARDWARE_PT_BROADWELL || machine->trace == HARDWARE_PT_SKYLAKE;
+}
+
+void stand_in_install_files(struct stand_in *machine);
+void stand_in_install_events(struct stand_in *machine);
+void stand_in_install_buffers(struct stand_in *machine);
+
+/* Fails the test unless the descriptor is open. */
+struct stand_in_event *stand_in_event_at(struct stand_in *machine, int fd);
+
+/* These give zero, or the errno with which the kernel refuses. */
+int stand_in_check_event(struct stand_in *machine, const struct stand_in_event *event);
+int stand_in_check_filter(struct stand_in *machine, const struct stand_in_event *event,
+                          const char *filter);
