@@ -3,6 +3,7 @@
 #include "core/selection.h"
 #include "core/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -105,11 +106,42 @@ static char *elide_nested(const char *name, char open, char close, size_t depth)
     return xstrdup(buffer_text(&out));
 }
 
-/* The name without its outermost scope; NULL if only the last scope and the function are left. */
-static const char *without_outer_scope(const char *name)
+/* In place: Rust's "<a::Type as b::Trait>::f" becomes "<Type as Trait>::f". */
+static void drop_module_paths(char *name)
 {
-    const char *separator = strstr(name, "::");
-    return separator && strstr(separator + 2, "::") ? separator + 2 : NULL;
+    char *out = name;
+    char *word = name;
+    for (const char *at = name; *at;) {
+        if (word < out && text_starts_with(at, "::") && strchr(at, '>')) {
+            out = word;
+            at += strlen("::");
+            continue;
+        }
+        const bool is_in_word = isalnum((unsigned char)*at) || *at == '_';
+        *out++ = *at++;
+        word = is_in_word ? word : out;
+    }
+    *out = '\0';
+}
+
+/* In place. At the very start, the brackets are all there is of a type. */
+static void drop_elided_arguments(char *name)
+{
+    static const char elided[] = "<" ELLIPSIS ">";
+    for (char *at; *name && (at = strstr(name + 1, elided));)
+        memmove(at, at + strlen(elided), strlen(at + strlen(elided)) + 1);
+}
+
+static void append_without_outer_scopes(byte_buffer *out, const char *name, size_t width)
+{
+    static const char mark[] = ELLIPSIS "::";
+    const char *rest = name;
+    while (width_of(rest) > width && strstr(rest, "::"))
+        rest = strstr(rest, "::") + strlen("::");
+    /* One more scope matters more than the mark. */
+    if (rest != name && width_of(rest) + strlen(mark) <= width)
+        buffer_append_text(out, mark);
+    append_clipped(out, rest, width, false);
 }
 
 static void append_function(byte_buffer *out, const char *printable, size_t width)
@@ -119,6 +151,8 @@ static void append_function(byte_buffer *out, const char *printable, size_t widt
         size_t depth;
     } steps[] = {{'<', '>', 3}, {'<', '>', 2}, {'(', ')', 1}, {'<', '>', 1}};
     AUTO_FREE char *name = xstrdup(printable);
+    if (*name == '<' && width_of(name) > width)
+        drop_module_paths(name);
     for (size_t i = 0; i < ARRAY_COUNT(steps) && width_of(name) > width; i++) {
         char *shorter = elide_nested(name, steps[i].open, steps[i].close, steps[i].depth);
         free(name);
@@ -126,12 +160,9 @@ static void append_function(byte_buffer *out, const char *printable, size_t widt
     }
     if (width_of(name) > width)
         name[function_name_parameters(name)] = '\0';
-    const char *rest = name;
-    while (width_of(rest) + (rest == name ? 0 : strlen(ELLIPSIS)) > width &&
-           without_outer_scope(rest))
-        rest = without_outer_scope(rest);
-    AUTO_FREE char *marked = xasprintf("%s%s", rest == name ? "" : ELLIPSIS, rest);
-    append_clipped(out, marked, width, strstr(rest, "::") != NULL);
+    if (width_of(name) > width)
+        drop_elided_arguments(name);
+    append_without_outer_scopes(out, name, width);
 }
 
 void append_fitted(byte_buffer *out, const char *text, size_t width, enum fitting fitting)

@@ -195,6 +195,17 @@ Test(views, only_the_keyword_makes_brackets_an_operator)
     assert_contains(text, "stream::operator<<(...)");
 }
 
+Test(views, a_narrow_column_keeps_whole_words)
+{
+    make_one_sample("app", "std::_Rb_tree<int, std::less<int> >::_M_lower_bound(int const&)|"
+                           "a_very_long_name_for_a_namespace::inner::Widget::draw()|"
+                           "<alloc::alloc::Global as core::alloc::Allocator>::free");
+    const char *text = shell_ok("COLUMNS=56 tracer report").out;
+    assert_contains(text, " std::_Rb_tree::_M_lower_bound ");
+    assert_contains(text, " ...::inner::Widget::draw ");
+    assert_contains(text, " <Global as Allocator>::free ");
+}
+
 Test(views, hostile_names_stay_text)
 {
     make_one_sample("\033]0;x\a\n%n", "main|a\033[2J;\"\\%s\xff");
