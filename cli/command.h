@@ -10,6 +10,7 @@ enum exit_status {
     EXIT_RECORDER_FAILED = 125, /* for commands that pass on a program's status */
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): tables give the first fields in order
 struct command_option {
     const char *name;       /* without the dashes; NULL ends a table */
     char letter;            /* or zero */
