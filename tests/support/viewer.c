@@ -15,6 +15,11 @@
     "--use-angle=swiftshader --enable-unsafe-swiftshader --enable-logging=stderr "           \
     "--window-size=1000,800 --virtual-time-budget=20000"
 
+/* The browser's virtual time waits for timers, but would run out before a slow machine draws. */
+#define TIMED_FRAMES                                                                        \
+    "window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 16);" \
+    "window.cancelAnimationFrame = id => clearTimeout(id);"
+
 void require_viewer(void)
 {
     require_tool("chromium");
@@ -36,7 +41,8 @@ struct viewer_page viewer_load(const char *path)
 {
     require_viewer();
     /* A page from a local file may not fetch another, but it may run a script. */
-    shell_ok("{ printf 'speedscope.loadFileFromBase64(\"profile.speedscope.json\", \"' && "
+    shell_ok("{ echo '" TIMED_FRAMES "' && "
+             "printf 'speedscope.loadFileFromBase64(\"profile.speedscope.json\", \"' && "
              "base64 -w0 '%s' && printf '\")'; } >viewer-input.js",
              path);
     const struct outcome browser = shell_ok(
