@@ -2,7 +2,9 @@
 
 #include "core/text.h"
 
-#define HAVE_DECL_BASENAME 1
+/* Keeps out libiberty.h, which declares an xmalloc() and a basename() of its own. */
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
 
 /* Whether `suffix` is nothing but marks such as ".isra.0.cold". Go's names have dots too. */

@@ -108,7 +108,7 @@ static void read_source(struct namer *namer)
     if (image && !source_resolve(image, &link_addresses, &names->strings, &namer->source, &error))
         notices_add(&names->module->notices, "%s", error.message);
 
-    for (size_t i = 0; i < link_addresses.count; i++) {
+    for (size_t i = 0; image && i < link_addresses.count; i++) {
         const struct frame_range range = namer->source.ranges.items[i];
         const struct elf_symbol *symbol =
             range.count ? module_symbol(names->module, link_addresses.items[i]) : NULL;

@@ -100,7 +100,7 @@ static struct source_frame describe_function(struct resolver *resolver, Dwarf_Di
     if (!dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &reference), &origin))
         return die_describe_function(die, resolver->pool);
     uint32_t known = id_map_get(&resolver->function_by_origin, (uintptr_t)origin.addr);
-    if (known == NO_ID) {
+    if (known >= resolver->functions.count) {
         known = (uint32_t)resolver->functions.count;
         vec_push(&resolver->functions, die_describe_function(&origin, resolver->pool));
         id_map_put(&resolver->function_by_origin, (uintptr_t)origin.addr, known);
@@ -173,15 +173,17 @@ static void answer(struct resolver *resolver, Dwarf_Die *unit, const struct quer
 {
     struct source_answers *answers = resolver->answers;
     struct source_position position = find_line(resolver, unit, query->link_address);
+    const bool has_scope = query->scope < resolver->scopes.count;
     const struct frame_range range = {
         .first = (uint32_t)answers->frames.count,
-        .count = query->scope == NO_ID ? 1 : resolver->scopes.items[query->scope].depth,
+        .count = has_scope ? resolver->scopes.items[query->scope].depth : 1,
     };
     answers->ranges.items[query->answer] = range;
     vec_resize(&answers->frames, range.first + range.count);
     /* Assembly has lines, and often no functions. */
     answers->frames.items[range.first].position = position;
-    for (uint32_t id = query->scope; id != NO_ID; id = resolver->scopes.items[id].outer) {
+    for (uint32_t id = query->scope; id < resolver->scopes.count;
+         id = resolver->scopes.items[id].outer) {
         const struct scope *scope = &resolver->scopes.items[id];
         struct source_frame *frame = &answers->frames.items[range.first + scope->depth - 1];
         *frame = scope->function;

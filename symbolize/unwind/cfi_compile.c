@@ -30,9 +30,9 @@ static void emit_row(struct compiler *compiler)
                           .cfa = compiler->now.cfa,
                           .return_register = compiler->common->return_register,
                           .is_signal_frame = compiler->common->is_signal_frame};
-    for (uint8_t target = 0; target < CFI_REGISTER_COUNT; target++) {
+    for (unsigned target = 0; target < CFI_REGISTER_COUNT; target++) {
         struct cfi_rule rule = compiler->now.registers[target];
-        rule.target = target;
+        rule.target = (uint8_t)target;
         if (rule.kind != CFI_UNCHANGED) {
             vec_push(&compiler->rules, rule);
             row.rule_count++;

@@ -82,7 +82,8 @@ Test(names, plt_stubs_of_bfd)
 {
     sample_plt("-Wl,-z,lazy");
     sample_plt("-Wl,-z,now");
-    sample_plt(ARCH_HOST == ARCH_X86_64 ? "-Wl,-z,ibtplt" : "-Wl,-z,force-bti");
+    const enum arch host = ARCH_HOST;
+    sample_plt(host == ARCH_X86_64 ? "-Wl,-z,ibtplt" : "-Wl,-z,force-bti");
 }
 
 Test(names, plt_stubs_of_lld)
