@@ -2,6 +2,7 @@
 # make demo    install what is missing, record an example, report and export it
 # make test    install what is missing, run the tests (FILTER='suite/*' picks some)
 # make test-sanitized   the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+# make test-hardware    the tests that need Intel PT or CoreSight; they say so if it is missing
 # make lint    clang-format and clang-tidy;  make format  rewrites the sources
 # make bench   measure tracer beside perf
 
@@ -27,7 +28,18 @@ TEST_LIBS := -lcriterion -ljansson
 sources_in = $(sort $(shell find $(1) -name '*.c' -not -path '*/programs/*'))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-LIBRARY_OBJECTS := $(call objects_of,$(call sources_in,core formats symbolize sampler))
+# The QEMU plugin is a shared object of its own, which tracer carries within itself. It runs inside
+# QEMU, so it takes neither CFLAGS nor the sanitizers in them.
+PLUGIN := $(BUILD)/qemu-plugin.so
+PLUGIN_CFLAGS ?= -O2
+PLUGIN_SOURCES := $(call sources_in,sampler/emulated/plugin)
+PLUGIN_OBJECTS := $(patsubst %.c,$(BUILD)/plugin/%.o,$(PLUGIN_SOURCES) \
+	$(addprefix sampler/emulated/,executable.c session.c) formats/build_id.c \
+	$(addprefix formats/perf/,auxtrace.c sample.c sideband.c) \
+	$(addprefix core/,buffer.c cursor.c error.c file.c hash.c memory.c text.c))
+
+LIBRARY_OBJECTS := $(call objects_of, \
+	$(filter-out $(PLUGIN_SOURCES),$(call sources_in,core formats symbolize sampler)))
 CLI_OBJECTS := $(call objects_of,$(call sources_in,cli))
 TEST_OBJECTS := $(call objects_of,$(call sources_in,tests))
 ALL_CODE := $(sort $(shell find cli core formats sampler symbolize tests bench \
@@ -36,7 +48,7 @@ ALL_CODE := $(sort $(shell find cli core formats sampler symbolize tests bench \
 # Set-up comes before the build, so these targets call make again, on every core.
 SUBMAKE_FLAGS = --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: all demo test test-sanitized bench lint tidy format clean
+.PHONY: all demo test test-sanitized test-hardware bench lint tidy format clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/tracer
@@ -50,6 +62,19 @@ $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(DEFINES) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/plugin/%.o: %.c Makefile | $(BUILD)/packages-checked
+	@mkdir -p $(@D)
+	@echo "  CC  $< (plugin)"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(PLUGIN_CFLAGS) -fPIC -fvisibility=hidden \
+		-ffunction-sections -MMD -MP -c $< -o $@
+
+$(PLUGIN): $(PLUGIN_OBJECTS)
+	@echo "  LD  $@"
+	@$(CC) -shared -Wl,--gc-sections,-z,now $^ -lZydis -pthread -o $@
+
+$(BUILD)/obj/sampler/emulated/plugin_image.o: $(PLUGIN)
+$(BUILD)/obj/sampler/emulated/plugin_image.o: private DEFINES := -Wa,-I$(BUILD)
 
 $(BUILD)/libtracer.a: $(LIBRARY_OBJECTS)
 	@rm -f $@ && $(AR) qcs $@ $^
@@ -81,6 +106,9 @@ test:
 test-sanitized:
 	@$(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
+test-hardware:
+	@$(MAKE) --no-print-directory test FILTER='hardware/*'
+
 bench:
 	@.setup/packages install build bench
 	@$(MAKE) $(SUBMAKE_FLAGS) all
@@ -105,4 +133,4 @@ format:
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(CLI_OBJECTS) $(TEST_OBJECTS))
+-include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(CLI_OBJECTS) $(TEST_OBJECTS) $(PLUGIN_OBJECTS))

@@ -1,0 +1,257 @@
+#include "sampler/emulated/collector.h"
+
+#include "core/cursor.h"
+#include "formats/perf/sideband.h"
+#include "sampler/emulated/packets/etm.h"
+#include "sampler/emulated/packets/pt.h"
+#include "sampler/emulated/trace_unit.h"
+
+/* PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW */
+static const uint64_t AUX_FLAG_UNFORMATTED = 0x100;
+
+bool collector_open(struct collector *collector, int fd, struct error *error)
+{
+    collector->arch = collector->session->emulator.arch;
+    collector->writer = perf_writer_create(fd, collector->metadata, error);
+    AUTO_BUFFER byte_buffer info = {0};
+    trace_unit_append_info(collector->arch, &info);
+    return collector->writer &&
+           perf_writer_add_plain(collector->writer, buffer_bytes(&info), error);
+}
+
+void collector_close(struct collector *collector)
+{
+    perf_writer_destroy(collector->writer);
+    collector->writer = NULL;
+    id_map_free(&collector->listed_binaries);
+    buffer_free(&collector->records);
+    buffer_free(&collector->scratch);
+}
+
+static const struct perf_event_attr *attr_of(const struct collector *collector)
+{
+    return &collector->metadata->events.items[0].attr;
+}
+
+static struct perf_sample_id id_of(const struct channel *channel, uint64_t time)
+{
+    return (struct perf_sample_id){channel->pid, channel->tid, -1, time, EMULATED_EVENT_ID};
+}
+
+static struct trace_buffer *buffer_of(struct collector *collector, const struct channel *channel)
+{
+    return &collector->buffers[channel - collector->session->channels];
+}
+
+/* The session is within reach of the program's stray writes. */
+static bool fail_as_damaged(struct error *error)
+{
+    return error_set(error, ERROR_FORMAT, "the program has overwritten the memory of its trace");
+}
+
+static void list_binary(struct collector *collector, struct bytes record)
+{
+    struct perf_mmap mmap;
+    if (!perf_mmap_parse(record, &mmap) || !mmap.build_id.size)
+        return;
+    const uint64_t key = hash_bytes(mmap.path, strlen(mmap.path));
+    if (id_map_get(&collector->listed_binaries, key) != NO_ID)
+        return;
+    id_map_put(&collector->listed_binaries, key, 0);
+    struct perf_metadata *metadata = collector->metadata;
+    vec_push(&metadata->binaries,
+             (struct perf_binary_id){string_pool_intern(&metadata->strings, mmap.path),
+                                     mmap.build_id, false});
+}
+
+static bool take_records(struct collector *collector, struct channel *channel, struct error *error)
+{
+    const uint32_t start = channel->record_bytes_taken % RECORD_RING_SIZE;
+    const uint32_t size = channel->record_bytes_written - channel->record_bytes_taken;
+    if (size > RECORD_RING_SIZE)
+        return fail_as_damaged(error);
+    if (size == 0)
+        return true;
+    const size_t first_new = collector->records.count;
+    const uint32_t before_wrap = MIN_OF(size, RECORD_RING_SIZE - start);
+    buffer_append(&collector->records, channel->records + start, before_wrap);
+    buffer_append(&collector->records, channel->records, size - before_wrap);
+    channel->record_bytes_taken += size;
+    futex_bump(&channel->drains);
+
+    struct cursor cursor = cursor_at(buffer_bytes(&collector->records), first_new);
+    while (cursor_remaining(&cursor)) {
+        struct cursor ahead = cursor;
+        const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
+        const struct bytes record = cursor_bytes(&cursor, header.size);
+        if (record.size < sizeof header)
+            return fail_as_damaged(error);
+        if (header.type == PERF_RECORD_MMAP2)
+            list_binary(collector, record);
+    }
+    return true;
+}
+
+/* perf finds CoreSight's AUX records only if they are not compressed. */
+static bool write_aux(struct collector *collector, const struct channel *channel, uint64_t size,
+                      uint64_t flags, uint64_t time, struct error *error)
+{
+    const struct perf_sample_id id = id_of(channel, time);
+    const struct perf_aux aux = {
+        .aux_offset = buffer_of(collector, channel)->size,
+        .size = size,
+        .flags = flags | (collector->arch == ARCH_ARM64 ? AUX_FLAG_UNFORMATTED : 0),
+    };
+    AUTO_BUFFER byte_buffer record = {0};
+    perf_aux_append(attr_of(collector), &id, &aux, &record);
+    return perf_writer_add_plain(collector->writer, buffer_bytes(&record), error);
+}
+
+static bool write_chunk(struct collector *collector, const struct channel *channel,
+                        struct bytes chunk, uint64_t end_time, struct error *error)
+{
+    struct trace_buffer *buffer = buffer_of(collector, channel);
+    if (buffer->size == 0)
+        buffer->index = collector->buffer_count++;
+    const struct perf_auxtrace head = {.aux_offset = buffer->size,
+                                       .reference = end_time,
+                                       .buffer = buffer->index,
+                                       .tid = channel->tid,
+                                       .cpu = -1};
+    if (!write_aux(collector, channel, chunk.size, 0, end_time, error) ||
+        !perf_writer_add_trace(collector->writer, head, chunk, error))
+        return false;
+    buffer->size += chunk.size;
+    collector->totals.trace_bytes += chunk.size;
+    return true;
+}
+
+static bool take_chunks(struct collector *collector, struct channel *channel, uint32_t written,
+                        struct error *error)
+{
+    if (written - channel->chunks_taken > CHUNKS_PER_CHANNEL)
+        return fail_as_damaged(error);
+    while (channel->chunks_taken != written) {
+        const uint32_t place = channel->chunks_taken % CHUNKS_PER_CHANNEL;
+        const struct bytes chunk = {channel->chunks[place], channel->chunk_sizes[place]};
+        if (chunk.size > CHUNK_SIZE)
+            return fail_as_damaged(error);
+        if (!write_chunk(collector, channel, chunk, channel->chunk_end_times[place], error))
+            return false;
+        channel->chunks_taken++;
+        futex_bump(&channel->drains);
+    }
+    return true;
+}
+
+/* Stops the trace before the block at `runtime_address`, if that is known. */
+static void append_ending(enum arch arch, uint32_t outcomes, uint64_t runtime_address,
+                          byte_buffer *chunk)
+{
+    uint8_t ending[STREAM_MARGIN];
+    const uint64_t unlike = ~runtime_address; /* so that the address is written in full */
+    struct packet_stream stream = {ending, outcomes, {unlike, unlike, unlike}};
+    if (arch == ARCH_X86_64) {
+        pt_flush(&stream);
+        if (runtime_address)
+            pt_put_interrupt(&stream, runtime_address);
+    } else {
+        if (runtime_address)
+            etm_put_exception(&stream, ETM_EXCEPTION_IRQ, runtime_address);
+        etm_end_chunk(&stream);
+    }
+    buffer_append(chunk, ending, (size_t)(stream.at - ending));
+}
+
+/* Takes the unfinished chunk too. The thread may be dead, or still writing beyond it. */
+static bool take_whole_trace(struct collector *collector, struct channel *channel,
+                             struct error *error)
+{
+    const uint32_t written = channel->chunks_written;
+    const struct progress progress = progress_unpack(channel->progress);
+    const uint64_t runtime_address = channel->runtime_address;
+    if (!take_chunks(collector, channel, written, error))
+        return false;
+    if (progress.chunk_number != written % PROGRESS_CHUNK_NUMBERS || progress.size == 0)
+        return true;
+    if (progress.size > CHUNK_SIZE)
+        return fail_as_damaged(error);
+    byte_buffer *chunk = &collector->scratch;
+    chunk->count = 0;
+    buffer_append(chunk, channel->chunks[written % CHUNKS_PER_CHANNEL], progress.size);
+    append_ending(collector->arch, progress.outcomes,
+                  (uint32_t)runtime_address == progress.address_low_bits ? runtime_address : 0,
+                  chunk);
+    return write_chunk(collector, channel, buffer_bytes(chunk), session_time(), error);
+}
+
+static bool note_native_exec(struct collector *collector, const struct channel *channel,
+                             struct error *error)
+{
+    notices_add(collector->notices,
+                "the trace stops where a process runs %.*s, which the emulator could not follow",
+                PATH_MAX, channel->next_program.path);
+    collector->totals.trace_gaps++;
+    return write_aux(collector, channel, 0, PERF_AUX_FLAG_TRUNCATED, session_time(), error);
+}
+
+static bool retire(struct collector *collector, struct channel *channel, struct error *error)
+{
+    if (!take_whole_trace(collector, channel, error) || !take_records(collector, channel, error) ||
+        (channel->next_program.is_native && !note_native_exec(collector, channel, error)))
+        return false;
+    const struct perf_sample_id id = id_of(channel, session_time());
+    const struct perf_task task = {channel->pid, channel->parent_pid, channel->tid,
+                                   channel->parent_pid, false};
+    if (!channel->is_replaced)
+        perf_task_append(attr_of(collector), &id, PERF_RECORD_EXIT, &task, &collector->records);
+
+    *buffer_of(collector, channel) = (struct trace_buffer){0};
+    memset(&channel->pid, 0, offsetof(struct channel, records) - offsetof(struct channel, pid));
+    channel->state = CHANNEL_FREE;
+    return true;
+}
+
+static bool visit(struct collector *collector, struct channel *channel, bool is_last_visit,
+                  struct error *error)
+{
+    const uint32_t state = channel->state;
+    if (state == CHANNEL_FREE)
+        return true;
+    if ((state == CHANNEL_RUNNING && life_sign_has_ended(&channel->alive)) ||
+        (state == CHANNEL_ABANDONED && is_last_visit))
+        return retire(collector, channel, error);
+    return (is_last_visit ? take_whole_trace(collector, channel, error)
+                          : take_chunks(collector, channel, channel->chunks_written, error)) &&
+           take_records(collector, channel, error);
+}
+
+/* No rounds are marked: a thread can be held up between timing a record and writing it. */
+static bool visit_all(struct collector *collector, bool is_last_visit, struct error *error)
+{
+    struct session *session = collector->session;
+    collector->records.count = 0;
+    for (uint32_t index = 0; index < MAX_CHANNELS && index < session->channel_count; index++)
+        if (!visit(collector, &session->channels[index], is_last_visit, error))
+            return false;
+    return perf_writer_add_plain(collector->writer, buffer_bytes(&collector->records), error);
+}
+
+bool collector_drain(struct collector *collector, struct error *error)
+{
+    return visit_all(collector, false, error);
+}
+
+bool collector_finish(struct collector *collector, struct error *error)
+{
+    if (!visit_all(collector, true, error) || !perf_writer_finish(collector->writer, error))
+        return false;
+    const uint32_t untraced = collector->session->untraced_threads;
+    if (untraced)
+        notices_add(collector->notices,
+                    "%u threads were not traced, as no more than %d can be at once", untraced,
+                    MAX_CHANNELS);
+    collector->totals.trace_gaps += untraced;
+    collector->totals.file_size = perf_writer_file_size(collector->writer);
+    return true;
+}

@@ -1,0 +1,138 @@
+/*
+ * The memory that tracer shares with its plugin in every emulated process. It is one file in
+ * memory: the plugin's own image, which QEMU loads, and then a `struct session`.
+ *
+ * Each guest thread writes to a channel of its own, and tracer alone reads it, so no process ever
+ * waits for a lock that another holds. A channel is complete at every instant: a thread may die
+ * anywhere, and tracer finishes its trace.
+ */
+#pragma once
+
+#include "core/arch.h"
+#include "core/base.h"
+#include "formats/perf/sample.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+enum {
+    SESSION_FILE_OFFSET = 4 * 1024 * 1024,
+    MAX_CHANNELS = 2048,
+    CHUNK_SIZE = 256 * 1024,
+    CHUNKS_PER_CHANNEL = 2,
+    RECORD_RING_SIZE = 128 * 1024,
+    THREAD_NAME_SIZE = 16,
+    EMULATED_EVENT_ID = 1,
+};
+
+enum channel_state {
+    CHANNEL_FREE,
+    CHANNEL_RESERVED,  /* for a thread that is starting, or passing through exec */
+    CHANNEL_RUNNING,   /* its thread holds `alive` */
+    CHANNEL_ABANDONED, /* its thread is in an exec that will give it another ID */
+};
+
+/* What a thread is about to exec. */
+struct next_program {
+    sigset_t signal_mask;
+    char name[THREAD_NAME_SIZE];
+    char path[PATH_MAX];
+    bool is_native; /* it will run outside the emulator */
+};
+
+struct channel {
+    _Atomic uint32_t state;
+    pthread_mutex_t alive; /* robust, so the kernel tells of the thread's death */
+    int32_t pid;
+    int32_t parent_pid;
+    int32_t tid;
+    bool is_replaced; /* another thread's exec takes over its ID, so it has no exit */
+
+    /* Counts that only grow, and wrap. */
+    _Atomic uint32_t record_bytes_written;
+    _Atomic uint32_t record_bytes_taken;
+    _Atomic uint32_t chunks_written;
+    _Atomic uint32_t chunks_taken;
+    _Atomic uint32_t drains; /* a futex, for a thread that waits for room */
+    uint32_t chunk_sizes[CHUNKS_PER_CHANNEL];
+    uint64_t chunk_end_times[CHUNKS_PER_CHANNEL];
+
+    _Alignas(64) _Atomic uint64_t progress; /* see progress_pack() */
+    _Atomic uint64_t runtime_address;       /* of the running block; zero in the kernel */
+
+    _Alignas(64) struct next_program next_program;
+    uint8_t records[RECORD_RING_SIZE]; /* whole perf records */
+    uint8_t chunks[CHUNKS_PER_CHANNEL][CHUNK_SIZE];
+};
+
+/* How to start the emulator. */
+struct emulator {
+    enum arch arch;
+    uint32_t version;    /* see QEMU_VERSION */
+    bool has_chosen_cpu; /* the user set QEMU_CPU */
+    char path[PATH_MAX];
+    char sysroot[PATH_MAX];
+};
+
+#define QEMU_VERSION(major, minor) ((major)*100U + (minor))
+
+struct session {
+    pthread_mutex_t recorder_alive; /* robust; tracer holds it for as long as it records */
+    _Atomic bool has_stopped;
+    _Atomic uint32_t doorbell;      /* a futex that wakes tracer */
+    _Atomic uint32_t channel_count; /* none beyond has ever been used */
+    _Atomic uint32_t untraced_threads;
+    char file_path[64]; /* through which a process can open this file again */
+    struct emulator emulator;
+    struct perf_event_attr attr;
+    struct channel channels[MAX_CHANNELS];
+};
+
+/* The state of the chunk that a thread is writing. */
+struct progress {
+    uint32_t chunk_number; /* modulo PROGRESS_CHUNK_NUMBERS */
+    uint32_t size;
+    uint32_t outcomes;         /* as in struct packet_stream */
+    uint32_t address_low_bits; /* to tell whether `runtime_address` is of the same instant */
+};
+
+enum {
+    PROGRESS_CHUNK_NUMBERS = 16
+};
+
+/* In one word, so that it changes all at once. */
+static inline uint64_t progress_pack(struct progress progress)
+{
+    return (uint64_t)progress.chunk_number << 60 | (uint64_t)progress.size << 40 |
+           (uint64_t)progress.outcomes << 32 | progress.address_low_bits;
+}
+
+static inline struct progress progress_unpack(uint64_t word)
+{
+    return (struct progress){(uint32_t)(word >> 60), (uint32_t)(word >> 40) & 0xfffff,
+                             (uint8_t)(word >> 32), (uint32_t)word};
+}
+
+/* NULL with errno set on failure. */
+struct session *session_map(int fd);
+void session_unmap(struct session *session);
+
+/* A channel in CHANNEL_RESERVED, or NULL if all are in use. */
+struct channel *session_reserve_channel(struct session *session);
+
+/* Initialises a mutex that works across processes and outlives its holder. */
+void life_sign_init(pthread_mutex_t *mutex);
+
+/* True the first time that it is asked after the holder has died. */
+bool life_sign_has_ended(pthread_mutex_t *mutex);
+
+/* Waits until `*futex` is no longer `seen`, or for the time. */
+void futex_wait(_Atomic uint32_t *futex, uint32_t seen, uint32_t timeout_ms);
+
+/* Changes `*futex`, and wakes those that wait for that. */
+void futex_bump(_Atomic uint32_t *futex);
+
+/* The clock of the trace and of its records. */
+uint64_t session_time(void);

@@ -1,0 +1,84 @@
+#include "sampler/emulated/trace_unit.h"
+
+#include "formats/perf/auxtrace.h"
+#include "sampler/emulated/qemu.h"
+
+/* Bits of the event's `config`, where Linux has them. */
+enum {
+    PMU_TYPE = 8,
+    PT_CONFIG_ENABLE = 1 << 0,
+    PT_CONFIG_CYC = 1 << 1,
+    PT_CONFIG_MTC = 1 << 9,
+    PT_CONFIG_TSC = 1 << 10,
+    PT_CONFIG_NO_RETURN_COMPRESSION = 1 << 11,
+    PT_CONFIG_BRANCH = 1 << 13,
+    PT_CONFIG_MTC_PERIOD = 0xf << 14,
+    ETM_CONFIG_CONTEXT_ID = 1 << 14,
+    ETM_CONFIG_TIMESTAMP = 1 << 28,
+};
+
+void trace_unit_describe(enum arch arch, struct perf_metadata *metadata)
+{
+    const bool is_pt = arch == ARCH_X86_64;
+    struct perf_event_info event = {
+        .name = string_pool_intern(&metadata->strings, is_pt ? "intel_pt//u" : "cs_etm//u"),
+        .attr = {
+            .type = PMU_TYPE,
+            .size = sizeof event.attr,
+            .config = is_pt ? PT_CONFIG_ENABLE | PT_CONFIG_TSC | PT_CONFIG_BRANCH
+                            : ETM_CONFIG_CONTEXT_ID | ETM_CONFIG_TIMESTAMP,
+            .sample_period = 1,
+            .sample_type =
+                PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER,
+            .exclude_kernel = true,
+            .exclude_hv = true,
+            .mmap = true,
+            .mmap2 = true,
+            .comm = true,
+            .comm_exec = true,
+            .task = true,
+            .sample_id_all = true,
+            .use_clockid = true,
+            .clockid = CLOCK_MONOTONIC,
+        }};
+    vec_push(&event.ids, EMULATED_EVENT_ID);
+    vec_push(&metadata->events, event);
+    metadata->machine = string_pool_intern(&metadata->strings, machine_name(arch));
+}
+
+static void append_pt_info(byte_buffer *out)
+{
+    const struct pt_info info = {
+        .pmu_type = PMU_TYPE,
+        .conversion = {.multiplier = 1},
+        .has_conversion = true,
+        .tsc_mask = PT_CONFIG_TSC,
+        .no_return_compression_mask = PT_CONFIG_NO_RETURN_COMPRESSION,
+        .mtc_mask = PT_CONFIG_MTC,
+        .mtc_period_mask = PT_CONFIG_MTC_PERIOD,
+        .cyc_mask = PT_CONFIG_CYC,
+    };
+    perf_time_conversion_append(&info.conversion, out);
+    pt_info_append(&info, NULL, out);
+}
+
+static void append_etm_info(byte_buffer *out)
+{
+    struct etm_unit unit = {
+        .trcconfigr = 0x841,   /* timestamps and context IDs */
+        .trctraceidr = 0x10,   /* what Linux 6.1 gives the first CPU */
+        .trcidr0 = 0x28000ea1, /* 64-bit timestamps; no data, conditional or Q elements */
+        .trcidr1 = 0x4100f440, /* version 4.4, from which perf knows authenticated branches */
+        .trcidr2 = 0x488,      /* 64-bit addresses and 32-bit context IDs */
+        .trcauthstatus = 0xcc,
+    };
+    etm_info_append(&(struct etm_info){.pmu_type = PMU_TYPE, .units = {&unit, 1, 1}}, out);
+}
+
+void trace_unit_append_info(enum arch arch, byte_buffer *out)
+{
+    if (arch == ARCH_X86_64)
+        append_pt_info(out);
+    else
+        append_etm_info(out);
+}
