@@ -289,7 +289,7 @@ Test(references, libdwfl_on_threaded_cxx)
 }
 
 /*
- * perf 6.1 keeps a process's old maps after an exec, and then often cuts a stack short or skips
+ * In programs that a fork and an exec have started, perf 6.1 often cuts a stack short or skips
  * frames, in its own recordings too. So libdwfl is the strict reference here.
  * GCC's optimizer has frames of many kilobytes, which is a matter of the dump's size; hence -O0.
  */
