@@ -23,6 +23,7 @@ void collector_close(struct collector *collector)
 {
     perf_writer_destroy(collector->writer);
     collector->writer = NULL;
+    id_map_free(&collector->seen_tids);
     id_map_free(&collector->listed_binaries);
     buffer_free(&collector->records);
     buffer_free(&collector->scratch);
@@ -98,7 +99,7 @@ static bool write_aux(struct collector *collector, const struct channel *channel
 {
     const struct perf_sample_id id = id_of(channel, time);
     const struct perf_aux aux = {
-        .aux_offset = buffer_of(collector, channel)->size,
+        .aux_offset = buffer_of(collector, channel)->aux_offset,
         .size = size,
         .flags = flags | (collector->arch == ARCH_ARM64 ? AUX_FLAG_UNFORMATTED : 0),
     };
@@ -107,13 +108,22 @@ static bool write_aux(struct collector *collector, const struct channel *channel
     return perf_writer_add_plain(collector->writer, buffer_bytes(&record), error);
 }
 
+/* perf matches AUX records to chunks by thread ID and offset, and an ID can come again. */
+static struct trace_buffer begin_buffer(struct collector *collector, int32_t tid)
+{
+    const uint32_t index = collector->buffer_count++;
+    const bool is_reused = id_map_get(&collector->seen_tids, (uint32_t)tid) != NO_ID;
+    id_map_put(&collector->seen_tids, (uint32_t)tid, index);
+    return (struct trace_buffer){index, is_reused ? (uint64_t)index << 40 : 0};
+}
+
 static bool write_chunk(struct collector *collector, const struct channel *channel,
                         struct bytes chunk, uint64_t end_time, struct error *error)
 {
     struct trace_buffer *buffer = buffer_of(collector, channel);
-    if (buffer->size == 0)
-        buffer->index = collector->buffer_count++;
-    const struct perf_auxtrace head = {.aux_offset = buffer->size,
+    if (buffer->aux_offset == 0)
+        *buffer = begin_buffer(collector, channel->tid);
+    const struct perf_auxtrace head = {.aux_offset = buffer->aux_offset,
                                        .reference = end_time,
                                        .buffer = buffer->index,
                                        .tid = channel->tid,
@@ -121,7 +131,7 @@ static bool write_chunk(struct collector *collector, const struct channel *chann
     if (!write_aux(collector, channel, chunk.size, 0, end_time, error) ||
         !perf_writer_add_trace(collector->writer, head, chunk, error))
         return false;
-    buffer->size += chunk.size;
+    buffer->aux_offset += chunk.size;
     collector->totals.trace_bytes += chunk.size;
     return true;
 }

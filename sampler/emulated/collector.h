@@ -12,7 +12,7 @@
 /* The AUXTRACE buffer of the thread that has a channel. */
 struct trace_buffer {
     uint32_t index;
-    uint64_t size; /* so far; it has an index once this is not zero */
+    uint64_t aux_offset; /* of its next byte; it has an index once this is not zero */
 };
 
 struct collector {
@@ -24,6 +24,7 @@ struct collector {
     enum arch arch;
     struct trace_buffer buffers[MAX_CHANNELS];
     uint32_t buffer_count;
+    struct id_map seen_tids;
     struct id_map listed_binaries;
     byte_buffer records; /* of the present visit */
     byte_buffer scratch;

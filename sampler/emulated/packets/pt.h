@@ -90,7 +90,8 @@ static inline void pt_put_sync(struct packet_stream *stream, struct pt_return_st
     pt_flush(stream);
     for (int i = 0; i < 8; i++)
         stream_put_packet(stream, PT_EXTENDED, PT_EXTENDED_PSB, 1);
-    stream->addresses[0] = 0;
+    /* perf 6.1 expands the FUP from the address before the PSB, so it is written in full. */
+    stream->addresses[0] = runtime_address ? ~runtime_address : 0;
     stack->depth = 0;
     pt_put_time(stream, time);
     stream_put_packet(stream, PT_MODE, PT_MODE_64_BIT, 1);
