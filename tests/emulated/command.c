@@ -100,7 +100,7 @@ Test(emulated, the_program_survives_a_killed_recorder)
 Test(emulated, duration_ends_the_program_and_finishes_the_file)
 {
     build_guest(ARCH_HOST, "scenes.c", "scenes", "-static");
-    shell_ok(RECORD_EMULATED " --duration 200ms ./scenes spin");
+    shell_ok(RECORD_EMULATED " --duration 200ms ./scenes idle");
     decode_with_perf(ARCH_HOST);
 }
 

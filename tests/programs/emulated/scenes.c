@@ -216,7 +216,7 @@ static int call_libc(void)
     return sum;
 }
 
-static int spin(void)
+static int idle(void)
 {
     for (;;) {
         mark();
@@ -284,7 +284,7 @@ int main(int argc, char **argv)
         {"threads", threads}, {"forks", forks},         {"leaf", leaf},
         {"exec", exec_again}, {"timers", timers},       {"thread-exec", exec_from_thread},
         {"faults", faults},   {"crash", crash},         {"lose-descriptors", lose_descriptors},
-        {"spin", spin},       {"libraries", libraries}, {"jit", jit},
+        {"idle", idle},       {"libraries", libraries}, {"jit", jit},
         {"run", run},         {"libc", call_libc},
     };
     arguments = argv;
