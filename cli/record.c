@@ -72,12 +72,15 @@ static bool set_call_graph(void *settings, const char *value, struct error *erro
     uint64_t size = DEFAULT_STACK_DUMP_SIZE;
     if (text_equal(value, "fp"))
         sampling->call_graph = CALL_GRAPH_FP;
+    else if (text_equal(value, "lbr"))
+        sampling->call_graph = CALL_GRAPH_LBR;
     else if (text_equal(value, "none"))
         sampling->call_graph = CALL_GRAPH_NONE;
     else if (text_equal(value, "dwarf") || text_starts_with(value, "dwarf,"))
         sampling->call_graph = CALL_GRAPH_DWARF;
     else
-        return error_set(error, ERROR_USAGE, "'%s' is not dwarf, dwarf,BYTES, fp or none", value);
+        return error_set(error, ERROR_USAGE, "'%s' is not dwarf, dwarf,BYTES, fp, lbr or none",
+                         value);
     const char *comma = strchr(value, ',');
     if (comma && !option_to_u64(comma + 1, 8, MAX_STACK_DUMP_SIZE, &size, error))
         return false;
@@ -97,6 +100,40 @@ static bool set_trace(void *settings, const char *value, struct error *error)
            error_set(error, ERROR_USAGE, "'%s' is not pt, coresight or emulated", value);
 }
 
+static bool set_branches(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    sampling_of(settings)->wants_branches = true;
+    return true;
+}
+
+static struct trace_options *tracing_of(void *settings)
+{
+    return &((struct record_options *)settings)->tracing;
+}
+
+static bool add_filter(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&tracing_of(settings)->filters, value);
+    return true;
+}
+
+static bool set_snapshot(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    tracing_of(settings)->is_snapshot = true;
+    return true;
+}
+
+static bool set_trigger(void *settings, const char *value, struct error *error)
+{
+    if (tracing_of(settings)->trigger)
+        return error_set(error, ERROR_USAGE, "there can be only one; drop the other");
+    tracing_of(settings)->trigger = value;
+    return true;
+}
+
 static const struct command_option record_option_table[] = {
     {"output", 'o', "FILE", .apply = set_output,
      .help = "write to FILE (default: " DEFAULT_OUTPUT ");\nan earlier one is kept as FILE.old"},
@@ -114,12 +151,72 @@ static const struct command_option record_option_table[] = {
      .help = "dwarf[,BYTES]: copy the top of the stack\n"
              "  (the default, with 32768 bytes)\n"
              "fp: follow frame pointers\n"
+             "lbr: take the calls that an Intel CPU remembers\n"
              "none: record no callers"},
+    {"branch-any", 'b', .apply = set_branches,
+     .help = "add the CPU's last branches to each sample"},
     {"trace", 0, "SOURCE", .value_is_optional = true, .apply = set_trace,
      .help = "record every branch: pt, coresight or emulated\n"
              "(default: hardware if there is any)"},
+    {"filter", 0, "FUNC|MODULE", .apply = add_filter,
+     .help = "with a hardware trace: only this code"},
+    {"snapshot", .apply = set_snapshot,
+     .help = "with a hardware trace: keep only the latest part,\n"
+             "at the end, on Ctrl-C and on each SIGUSR2"},
+    {"trigger", 0, "FUNC", .apply = set_trigger,
+     .help = "with a hardware trace: keep what led up to\nthe first call of FUNC"},
     {0},
 };
+
+/* The first option that only a hardware trace takes, or NULL. */
+static const char *hardware_trace_option(const struct trace_options *tracing)
+{
+    return tracing->filters.count ? "--filter"
+           : tracing->trigger     ? "--trigger"
+           : tracing->is_snapshot ? "--snapshot"
+                                  : NULL;
+}
+
+/* The first option that emulation cannot serve, or NULL. */
+static const char *obstacle_to_emulation(const struct record_options *options)
+{
+    return options->pids.count       ? "-p"
+           : options->is_system_wide ? "-a"
+                                     : hardware_trace_option(&options->tracing);
+}
+
+/* The first option that applies only to samples, or NULL. */
+static const char *sampling_option(const struct sampling_options *sampling)
+{
+    return sampling->event_lists.count ? "-e"
+           : sampling->frequency_hz    ? "-F"
+           : sampling->period          ? "-c"
+           : sampling->wants_branches  ? "-b"
+           : sampling->stack_dump_size ? "--call-graph"
+                                       : NULL;
+}
+
+static bool check_trace_usage(const struct record_options *options, struct error *error)
+{
+    if (options->trace == TRACE_NONE) {
+        const char *option = hardware_trace_option(&options->tracing);
+        return !option ||
+               error_set(error, ERROR_USAGE, "%s applies to a branch trace; add --trace", option);
+    }
+    if (sampling_option(&options->sampling))
+        return error_set(error, ERROR_USAGE,
+                         "%s applies to samples, and --trace takes none; drop one of them",
+                         sampling_option(&options->sampling));
+    if (options->trace == TRACE_EMULATED && obstacle_to_emulation(options))
+        return error_set(error, ERROR_USAGE,
+                         "%s needs trace hardware: emulation traces all of a program that it "
+                         "starts itself; drop it, or use --trace on a machine that has some",
+                         obstacle_to_emulation(options));
+    if (options->is_system_wide && options->tracing.filters.count)
+        return error_set(error, ERROR_USAGE,
+                         "the kernel filters only the trace of a process; drop -a or --filter");
+    return true;
+}
 
 static bool check_usage(const struct record_options *options, struct error *error)
 {
@@ -131,7 +228,11 @@ static bool check_usage(const struct record_options *options, struct error *erro
         return error_set(error, ERROR_USAGE,
                          "nothing to record; give a program ('tracer record -- ./prog'), -p PID "
                          "or -a");
-    return true;
+    if (options->sampling.wants_branches && options->sampling.call_graph == CALL_GRAPH_LBR)
+        return error_set(error, ERROR_USAGE,
+                         "-b and --call-graph lbr both take the CPU's branch records; drop one of "
+                         "them");
+    return check_trace_usage(options, error);
 }
 
 /* Else the recording could become descriptor 2, and take in messages. The program sees no change.
@@ -147,7 +248,10 @@ static void append_next_step(byte_buffer *line, const char *path,
                              const struct record_totals *totals)
 {
     if (totals->samples == 0 && totals->trace_bytes == 0) {
-        buffer_append_text(line, "; the event did not occur often enough, so record for longer or "
+        buffer_append_text(line,
+                           totals->is_trace
+                               ? "; none of the traced code ran"
+                               : "; the event did not occur often enough, so record for longer or "
                                  "at a higher rate");
         return;
     }
@@ -161,7 +265,7 @@ static void append_next_step(byte_buffer *line, const char *path,
 void say_recorded(const char *path, const struct record_totals *totals, bool was_discarded)
 {
     AUTO_BUFFER byte_buffer line = {0};
-    if (totals->trace_bytes)
+    if (totals->is_trace || totals->trace_bytes)
         buffer_printf(&line, "%s of branch trace", size_text(totals->trace_bytes).text);
     else
         buffer_printf(&line, "%s sample%s", count_text(totals->samples).text,
@@ -184,11 +288,6 @@ void say_recorded(const char *path, const struct record_totals *totals, bool was
 static int record(struct recorder *recorder, const struct record_options *options,
                   struct notices *notices)
 {
-    struct error error;
-    if (!recorder_start(recorder, &error)) {
-        const int own_status = command_fail(&record_command, &error);
-        return recorder_end_program(recorder) ?: own_status;
-    }
     /* Held back until now, so that a run which cannot start gives only the reason. */
     vec_foreach (line, &notices->lines)
         say_notice(*line);
@@ -197,14 +296,52 @@ static int record(struct recorder *recorder, const struct record_options *option
         say("recording; press Ctrl-C to stop");
 
     struct record_totals totals;
+    struct error error;
     if (!recorder_run(recorder, &totals, &error)) {
         const int own_status = command_fail(&record_command, &error);
         recorder_end_program(recorder);
         return own_status;
     }
+    /* After a trigger, the program may run on for long. */
+    if (options->tracing.trigger)
+        say_recorded(options->output_path, &totals, recorder_discards_output(recorder));
     const int status = recorder_end_program(recorder);
-    say_recorded(options->output_path, &totals, recorder_discards_output(recorder));
+    if (!options->tracing.trigger)
+        say_recorded(options->output_path, &totals, recorder_discards_output(recorder));
     return status;
+}
+
+static int record_without_hardware(const struct record_options *options, struct error *reason,
+                                   struct notices *notices)
+{
+    const char *obstacle = obstacle_to_emulation(options);
+    if (options->trace == TRACE_BEST && !obstacle) {
+        notices_free(notices);
+        notices_add(notices, "%s; emulating the program instead", reason->message);
+        return record_emulated(options, notices);
+    }
+    if (obstacle)
+        error_store_advice(reason, "%s needs trace hardware, so drop it to emulate a program",
+                           obstacle);
+    else
+        error_store_advice(reason, "--trace=emulated works without");
+    return command_fail(&record_command, reason);
+}
+
+static int record_from_kernel(const struct record_options *options, struct notices *notices)
+{
+    struct recorder *recorder = recorder_create(running_kernel(), options, notices);
+    struct error error;
+    const bool has_started = recorder_start(recorder, &error);
+    const int status =
+        has_started ? record(recorder, options, notices) : recorder_end_program(recorder);
+    recorder_destroy(recorder);
+    if (has_started)
+        return status;
+    if (options->trace != TRACE_NONE && error.kind == ERROR_UNSUPPORTED)
+        return record_without_hardware(options, &error, notices);
+    const int own_status = command_fail(&record_command, &error);
+    return status ?: own_status;
 }
 
 static int run_record(int argc, char **argv)
@@ -219,25 +356,21 @@ static int run_record(int argc, char **argv)
     if (check_usage(&options, &error)) {
         occupy_closed_standard_streams();
         struct notices notices = {0};
-        if (options.trace == TRACE_EMULATED) {
-            status = record_emulated(&options, &notices);
-        } else {
-            struct recorder *recorder = recorder_create(running_kernel(), &options, &notices);
-            status = record(recorder, &options, &notices);
-            recorder_destroy(recorder);
-        }
+        status = options.trace == TRACE_EMULATED ? record_emulated(&options, &notices)
+                                                 : record_from_kernel(&options, &notices);
         notices_free(&notices);
     } else {
         status = command_fail(&record_command, &error);
     }
     vec_free(&options.pids);
+    vec_free(&options.tracing.filters);
     vec_free(&options.sampling.event_lists);
     return status;
 }
 
 const struct command record_command = {
     .name = "record",
-    .summary = "sample a program, running processes or the whole machine",
+    .summary = "sample or trace a program, running processes or the whole machine",
     .usage = "[OPTIONS] [-p PID,... | -a] [-- PROGRAM [ARGS...]]",
     .description =
         "Runs PROGRAM and samples it, with all its threads and children, then exits with its\n"

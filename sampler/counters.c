@@ -11,20 +11,23 @@ enum {
 static const uint64_t MAX_ATTACH_NS = NS_PER_SECOND;
 
 /* The descriptor, or a negative errno. */
-static int open_counter(struct counter_set *set, uint32_t event_index, int32_t tid, uint32_t cpu,
-                        int group_fd)
+static int open_counter(struct counter_set *set, uint32_t event_index, int32_t tid,
+                        const struct ring *ring, int group_fd)
 {
     struct kernel *kernel = set->rings->kernel;
     const struct perf_event_attr *attr = &set->events->items[event_index].attr;
-    const int fd = kernel->open_event(kernel, attr, tid, (int32_t)cpu, group_fd);
+    const bool is_ring_owner =
+        tid == TID_ALL && ring->aux && attr->type == set->rings->plan.owner.type;
+    const int fd = is_ring_owner
+                       ? ring->fd
+                       : kernel->open_event(kernel, attr, tid, (int32_t)ring->cpu, group_fd);
     if (fd < 0)
         return fd;
-    vec_push(&set->counters, (struct counter){.fd = fd, .event_index = event_index});
+    vec_push(&set->counters, (struct counter){fd, event_index, ring->cpu, is_ring_owner, 0});
     int result =
         kernel->ioctl(kernel, fd, PERF_EVENT_IOC_ID, (uintptr_t)&vec_last(&set->counters)->id);
-    if (result == 0)
-        result = kernel->ioctl(kernel, fd, PERF_EVENT_IOC_SET_OUTPUT,
-                               (uintptr_t)ring_set_fd(set->rings, cpu));
+    if (result == 0 && !is_ring_owner)
+        result = kernel->ioctl(kernel, fd, PERF_EVENT_IOC_SET_OUTPUT, (uintptr_t)ring->fd);
     return result < 0 ? result : fd;
 }
 
@@ -37,7 +40,7 @@ bool counter_set_open_thread(struct counter_set *set, int32_t pid, int32_t tid, 
             if (!number_list_contains(&event->cpus, ring->cpu))
                 continue;
             const int fd =
-                open_counter(set, index, tid, ring->cpu, event->is_group_member ? leader_fd : -1);
+                open_counter(set, index, tid, ring, event->is_group_member ? leader_fd : -1);
             if (fd == -ESRCH)
                 return true;
             if (fd < 0)
@@ -104,7 +107,8 @@ bool counter_set_attach(struct counter_set *set, const u32_vec *pids, struct not
 void counter_set_close(struct counter_set *set)
 {
     vec_foreach (counter, &set->counters)
-        set->rings->kernel->close(set->rings->kernel, counter->fd);
+        if (!counter->is_ring_owner)
+            set->rings->kernel->close(set->rings->kernel, counter->fd);
     vec_free(&set->counters);
 }
 
@@ -124,6 +128,17 @@ void counter_set_enable(const struct counter_set *set)
 void counter_set_disable(const struct counter_set *set)
 {
     control_leaders(set, PERF_EVENT_IOC_DISABLE);
+}
+
+int counter_set_control(const struct counter_set *set, uint32_t event_index, uint32_t cpu,
+                        unsigned long request, uintptr_t argument)
+{
+    struct kernel *kernel = set->rings->kernel;
+    int failure = 0;
+    vec_foreach (counter, &set->counters)
+        if (counter->event_index == event_index && (cpu == ANY_CPU || cpu == counter->cpu))
+            failure = -kernel->ioctl(kernel, counter->fd, request, argument) ?: failure;
+    return failure;
 }
 
 uint64_t counter_set_read_lost(const struct counter_set *set)

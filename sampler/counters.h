@@ -10,7 +10,9 @@
 struct counter {
     int fd;
     uint32_t event_index;
-    uint64_t id; /* by which records name it */
+    uint32_t cpu;
+    bool is_ring_owner; /* the descriptor is then the ring's */
+    uint64_t id;        /* by which records name it */
 };
 
 struct counter_set {
@@ -32,6 +34,12 @@ void counter_set_close(struct counter_set *set);
 
 void counter_set_enable(const struct counter_set *set);
 void counter_set_disable(const struct counter_set *set);
+
+#define ANY_CPU UINT32_MAX
+
+/* Sends a PERF_EVENT_IOC_* request to one event's counters. Zero, or the last errno. */
+int counter_set_control(const struct counter_set *set, uint32_t event_index, uint32_t cpu,
+                        unsigned long request, uintptr_t argument);
 
 /* All records that found no room in a ring. Zero if the kernel does not keep that count. */
 uint64_t counter_set_read_lost(const struct counter_set *set);

@@ -6,6 +6,7 @@
 #include "sampler/target/process.h"
 #include "sampler/target/program.h"
 #include "sampler/target/synthesize.h"
+#include "sampler/trace/tracing.h"
 
 #include <sys/resource.h>
 
@@ -28,8 +29,10 @@ struct recorder {
     event_list events;
     struct ring_set rings;
     struct counter_set counters;
+    struct tracing tracing;
 
     struct signal_watch signals;
+    int snapshot_signal_fd; /* or -1 */
     struct program program;
     u32_vec pids; /* of whole processes, each once */
     uint64_t deadline_ns;
@@ -50,7 +53,11 @@ struct recorder *recorder_create(struct kernel *kernel, const struct record_opti
         .options = options,
         .notices = notices,
         .counters = {&recorder->support, &recorder->events, &recorder->rings, {0}},
+        .tracing = {.options = &options->tracing,
+                    .counters = &recorder->counters,
+                    .notices = notices},
         .signals.fd = -1,
+        .snapshot_signal_fd = -1,
         .destination.fd = -1,
     };
     pmu_table_read(&recorder->pmus, kernel);
@@ -60,11 +67,13 @@ struct recorder *recorder_create(struct kernel *kernel, const struct record_opti
 void recorder_destroy(struct recorder *recorder)
 {
     program_cancel(&recorder->program);
+    tracing_free(&recorder->tracing);
     counter_set_close(&recorder->counters);
     ring_set_close(&recorder->rings);
     store_close(&recorder->store);
     perf_metadata_free(&recorder->metadata);
     destination_close(&recorder->destination);
+    extra_signal_close(recorder->snapshot_signal_fd);
     signal_watch_close(&recorder->signals);
     vec_free(&recorder->pids);
     event_list_free(&recorder->events);
@@ -75,6 +84,11 @@ void recorder_destroy(struct recorder *recorder)
 static bool records_program(const struct recorder *recorder)
 {
     return !recorder->options->is_system_wide && recorder->options->pids.count == 0;
+}
+
+static bool is_trace(const struct recorder *recorder)
+{
+    return recorder->options->trace != TRACE_NONE;
 }
 
 static bool find_processes(struct recorder *recorder, struct error *error)
@@ -93,6 +107,9 @@ static bool find_processes(struct recorder *recorder, struct error *error)
 static bool choose_events(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
+    if (is_trace(recorder))
+        return tracing_choose_events(&recorder->tracing, options->trace, options->is_system_wide,
+                                     &recorder->pmus, &recorder->support, &recorder->events, error);
     return sampling_parse_events(&options->sampling, &recorder->pmus, &recorder->events, error) &&
            event_support_probe(&recorder->support, &recorder->pmus, options->is_system_wide,
                                error) &&
@@ -100,25 +117,48 @@ static bool choose_events(struct recorder *recorder, struct error *error)
                               recorder->notices, error);
 }
 
-static bool open_counters(struct recorder *recorder, struct error *error)
+static bool open_counters(struct recorder *recorder, struct counter_set *counters,
+                          event_list *events, struct error *error)
 {
-    struct counter_set *counters = &recorder->counters;
     if (recorder->options->is_system_wide)
         return counter_set_open_thread(counters, TID_ALL, TID_ALL, error);
     if (recorder->pids.count)
         return counter_set_attach(counters, &recorder->pids, recorder->notices, error);
-    vec_foreach (event, &recorder->events)
+    vec_foreach (event, events)
         event->attr.enable_on_exec = !event->is_group_member;
     return counter_set_open_thread(counters, recorder->program.pid, recorder->program.pid, error);
+}
+
+static bool open_for_samples(struct recorder *recorder, struct error *error)
+{
+    const struct sample_flow flow =
+        sampling_estimate_flow(&recorder->events, &recorder->pmus.online_cpus);
+    return ring_set_open(&recorder->rings, &recorder->pmus, flow, recorder->notices, error) &&
+           open_counters(recorder, &recorder->counters, &recorder->events, error);
+}
+
+static bool open_for_trace(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    struct tracing *tracing = &recorder->tracing;
+    if (trace_keeps_only_latest(&options->tracing)) {
+        recorder->snapshot_signal_fd = extra_signal_open(SIGUSR2, error);
+        if (recorder->snapshot_signal_fd < 0)
+            return false;
+    }
+    return tracing_place(tracing, &recorder->pids, options->program ? options->program[0] : NULL,
+                         error) &&
+           tracing_open_rings(tracing, &recorder->rings, error) &&
+           open_counters(recorder, &recorder->counters, &recorder->events, error) &&
+           (!options->tracing.trigger ||
+            open_counters(recorder, &tracing->trigger.counters, &tracing->trigger.events, error)) &&
+           tracing_prepare(tracing, error);
 }
 
 static bool open_events(struct recorder *recorder, struct error *error)
 {
     recorder->kernel->raise_limit(recorder->kernel, RLIMIT_NOFILE);
-    const struct sample_flow flow =
-        sampling_estimate_flow(&recorder->events, &recorder->pmus.online_cpus);
-    if (!ring_set_open(&recorder->rings, &recorder->pmus, flow, recorder->notices, error) ||
-        !open_counters(recorder, error))
+    if (is_trace(recorder) ? !open_for_trace(recorder, error) : !open_for_samples(recorder, error))
         return false;
     describe_events(&recorder->metadata, &recorder->counters);
     vec_foreach (event, &recorder->metadata.events)
@@ -146,7 +186,12 @@ static bool begin_file(struct recorder *recorder, struct error *error)
         describe_program(metadata, options->program);
     for (char *const *word = options->command_line; word && *word; word++)
         vec_push(&metadata->command_line, string_pool_intern(&metadata->strings, *word));
-    return store_open(&recorder->store, recorder->destination.fd, metadata, error) ||
+    AUTO_BUFFER byte_buffer trace_info = {0};
+    if (is_trace(recorder))
+        tracing_describe(&recorder->tracing, metadata, &trace_info);
+    return (store_open(&recorder->store, recorder->destination.fd, metadata, error) &&
+            (!trace_info.count ||
+             store_begin_trace(&recorder->store, buffer_bytes(&trace_info), error))) ||
            fail_to_write(recorder, error);
 }
 
@@ -163,8 +208,10 @@ bool recorder_start(struct recorder *recorder, struct error *error)
     if (!destination_open(&recorder->destination, options->output_path, error) ||
         !open_events(recorder, error) || !begin_file(recorder, error))
         return false;
-    if (!records_program(recorder))
+    if (!records_program(recorder)) {
         counter_set_enable(&recorder->counters);
+        counter_set_enable(&recorder->tracing.trigger.counters);
+    }
     if (options->program && !program_release(&recorder->program, error))
         return false;
     if (!options->duration_ns ||
@@ -238,26 +285,60 @@ static int next_timeout_ms(const struct recorder *recorder)
     return (int)MIN_OF(left_ms, DRAIN_INTERVAL_MS);
 }
 
-static void drain(struct recorder *recorder, struct spool *spool)
+static void drain(struct recorder *recorder, struct spool *spool, enum trace_visit visit)
 {
-    ring_set_drain(&recorder->rings, spool_begin_round(spool));
+    byte_buffer *round = spool_begin_round(spool);
+    tracing_collect(&recorder->tracing, visit, round);
+    ring_set_drain(&recorder->rings, round);
     spool_end_round(spool);
+}
+
+/* A program may take long to end after Ctrl-C, and overwrite what the user wanted to see. */
+static bool take_snapshot_request(struct recorder *recorder)
+{
+    if (recorder->snapshot_signal_fd < 0)
+        return false;
+    const bool was_interrupted = recorder->program.was_asked_to_stop;
+    recorder->program.was_asked_to_stop = false;
+    return extra_signal_take(recorder->snapshot_signal_fd) || was_interrupted;
 }
 
 static void drain_until_end(struct recorder *recorder, struct spool *spool)
 {
+    const struct trigger *trigger = &recorder->tracing.trigger;
     VEC(struct pollfd) fds = {0};
     vec_push(&fds, (struct pollfd){.fd = recorder->signals.fd, .events = POLLIN});
+    vec_push(&fds, (struct pollfd){.fd = recorder->snapshot_signal_fd, .events = POLLIN});
     vec_foreach (ring, &recorder->rings.rings)
         vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
-    while (!spool_has_failed(spool) && should_continue(recorder)) {
+    vec_foreach (ring, &trigger->rings.rings)
+        vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
+    for (bool goes_on = should_continue(recorder); goes_on;) {
         recorder->kernel->poll(recorder->kernel, fds.items, fds.count, next_timeout_ms(recorder));
-        if (!spool_is_full(spool))
-            drain(recorder, spool);
+        goes_on =
+            !trigger_has_fired(trigger) && !spool_has_failed(spool) && should_continue(recorder);
+        if (goes_on && take_snapshot_request(recorder))
+            drain(recorder, spool, VISIT_SNAPSHOT);
+        else if (goes_on && !spool_is_full(spool))
+            drain(recorder, spool, VISIT_ROUTINE);
     }
     vec_free(&fds);
     counter_set_disable(&recorder->counters);
-    drain(recorder, spool);
+    drain(recorder, spool, VISIT_LAST);
+}
+
+static bool finish_file(struct recorder *recorder, struct spool *spool, struct error *error)
+{
+    const uint64_t lost = counter_set_read_lost(&recorder->counters);
+    const bool was_triggered = trigger_has_fired(&recorder->tracing.trigger);
+    /* The program may run on, and should do so at its own speed. */
+    trigger_close(&recorder->tracing.trigger);
+    counter_set_close(&recorder->counters);
+    ring_set_close(&recorder->rings);
+    return spool_finish(spool, error) &&
+           (!is_trace(recorder) ||
+            tracing_finish(&recorder->tracing, &recorder->store, was_triggered, error)) &&
+           store_finish(&recorder->store, recorder->kernel, lost, error);
 }
 
 bool recorder_run(struct recorder *recorder, struct record_totals *totals, struct error *error)
@@ -267,11 +348,7 @@ bool recorder_run(struct recorder *recorder, struct record_totals *totals, struc
     if (!spool)
         return false;
     drain_until_end(recorder, spool);
-    const uint64_t lost = counter_set_read_lost(&recorder->counters);
-    counter_set_close(&recorder->counters);
-    ring_set_close(&recorder->rings);
-    if (!spool_finish(spool, error) ||
-        !store_finish(&recorder->store, recorder->kernel, lost, error)) {
+    if (!finish_file(recorder, spool, error)) {
         fail_to_write(recorder, error);
         return error_prefix(error, "recording stopped");
     }
@@ -281,12 +358,13 @@ bool recorder_run(struct recorder *recorder, struct record_totals *totals, struc
 
 int recorder_end_program(struct recorder *recorder)
 {
-    if (recorder->reached_deadline) {
-        program_terminate(&recorder->program);
-        return 0;
+    if (!recorder->reached_deadline) {
+        program_wait_until(&recorder->program, recorder->deadline_ns);
+        if (recorder->program.state != PROGRAM_RUNNING)
+            return recorder->program.status;
     }
-    program_wait(&recorder->program);
-    return recorder->program.status;
+    program_terminate(&recorder->program);
+    return 0;
 }
 
 bool recorder_discards_output(const struct recorder *recorder)

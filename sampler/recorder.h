@@ -10,17 +10,11 @@
 
 #include "sampler/output/store.h"
 #include "sampler/sampling.h"
-
-enum trace_source {
-    TRACE_NONE,
-    TRACE_BEST, /* hardware if there is any, else emulation */
-    TRACE_INTEL_PT,
-    TRACE_CORESIGHT,
-    TRACE_EMULATED,
-};
+#include "sampler/trace/options.h"
 
 struct record_options {
     enum trace_source trace;
+    struct trace_options tracing;
     struct sampling_options sampling;
     const char *output_path;
     u32_vec pids;              /* running processes to record, */
@@ -36,7 +30,10 @@ struct recorder *recorder_create(struct kernel *kernel, const struct record_opti
                                  struct notices *notices);
 void recorder_destroy(struct recorder *recorder);
 
-/* Opens the events and starts the program. After a failure, no file has changed. */
+/*
+ * Opens the events and starts the program. After a failure, no file has changed. For a trace,
+ * ERROR_UNSUPPORTED means that there is no hardware to use, and that the program has not run.
+ */
 bool recorder_start(struct recorder *recorder, struct error *error);
 
 /* Records until the end and finishes the file. After a failure, the program runs on. */

@@ -1,13 +1,15 @@
 #include "sampler/sampling.h"
 
 #include "core/arch.h"
+#include "sampler/events/branches.h"
 
 #include <inttypes.h>
 #include <time.h>
 
 enum {
     PLAIN_SAMPLE_SIZE = 512, /* with registers and a usual call chain */
-    GUESSED_RATE_HZ = 4000,  /* for a period whose rate cannot be known */
+    BRANCH_STACK_SIZE = 32 * sizeof(struct perf_branch_entry),
+    GUESSED_RATE_HZ = 4000, /* for a period whose rate cannot be known */
 };
 
 /* Bit numbers are those of asm/perf_regs.h. */
@@ -23,21 +25,41 @@ static uint64_t general_registers(enum arch arch)
     }
 }
 
+static enum branch_use branch_use_of(const struct sampling_options *options)
+{
+    if (options->call_graph == CALL_GRAPH_LBR)
+        return BRANCHES_CALL_STACK;
+    return options->wants_branches ? BRANCHES_TAKEN : BRANCHES_UNUSED;
+}
+
+static bool check_can_be_sampled(const struct pmu_table *pmus, const struct event *event,
+                                 struct error *error)
+{
+    /* A file that held one without the description of its fields could not be read by perf. */
+    if (event->attr.type == PERF_TYPE_TRACEPOINT)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "'%s' is a tracepoint, which tracer does not record; see EVENTS in "
+                         "tracer-record(1)",
+                         event->name);
+    const struct pmu *pmu = pmu_of_type(pmus, event->attr.type);
+    if (pmu && (text_equal(pmu->name, "intel_pt") || text_equal(pmu->name, "cs_etm")))
+        return error_set(error, ERROR_USAGE, "'%s' gives a trace, not samples; use --trace",
+                         event->name);
+    return true;
+}
+
 bool sampling_parse_events(const struct sampling_options *options, struct pmu_table *pmus,
                            event_list *events, struct error *error)
 {
     if (options->event_lists.count == 0)
-        return event_list_parse(events, pmus, "cycles", error);
+        return event_list_parse(events, pmus, branches_default_event(pmus, branch_use_of(options)),
+                                error);
     vec_foreach (list, &options->event_lists)
         if (!event_list_parse(events, pmus, *list, error))
             return false;
-    /* A file that held one without the description of its fields could not be read by perf. */
     vec_foreach (event, events)
-        if (event->attr.type == PERF_TYPE_TRACEPOINT)
-            return error_set(error, ERROR_UNSUPPORTED,
-                             "'%s' is a tracepoint, which tracer does not record; see EVENTS in "
-                             "tracer-record(1)",
-                             event->name);
+        if (!check_can_be_sampled(pmus, event, error))
+            return false;
     return true;
 }
 
@@ -82,8 +104,7 @@ static void set_call_graph(const struct sampling_options *options,
     }
 }
 
-/* What all events of a file must agree on. */
-static void set_common_fields(const struct event_support *support, struct event *event)
+void sampling_set_common_fields(const struct event_support *support, struct event *event)
 {
     struct perf_event_attr *attr = &event->attr;
     attr->size = sizeof *attr;
@@ -104,7 +125,7 @@ static bool settle_all(const struct sampling_options *options, const struct even
                        event_list *events, struct notices *notices, struct error *error)
 {
     vec_foreach (event, events) {
-        set_common_fields(support, event);
+        sampling_set_common_fields(support, event);
         set_rate(options, support->pmus->kernel, &event->attr, notices);
         set_call_graph(options, support, &event->attr);
         if (!event_support_settle(support, event, error))
@@ -125,24 +146,35 @@ static bool fall_back_to_clock(const struct sampling_options *options,
            settle_all(options, support, events, notices, error);
 }
 
-/* One event reports maps, names, forks and exits. It has to be open wherever those can happen. */
-static bool add_tracking(const struct event_support *support, event_list *events,
-                         struct error *error)
+static void make_tracker(const struct event_support *support, const event_list *events,
+                         struct perf_event_attr *attr)
 {
-    struct event *tracker = events->items;
-    if (tracker->cpus.count < support->pmus->online_cpus.count) {
-        if (!event_list_parse(events, support->pmus, "dummy", error))
-            return false;
-        tracker = vec_last(events);
-        tracker->attr = idle_event_attr();
-        tracker->attr.sample_period = 1;
-        set_common_fields(support, tracker);
-    }
-    struct perf_event_attr *attr = &tracker->attr;
     attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = true;
     attr->build_id = support->has_build_ids;
     /* perf reads unwind tables through the mappings of a binary's read-only data. */
     attr->mmap_data = events->items[0].attr.sample_stack_user != 0;
+}
+
+bool sampling_add_tracker(const struct event_support *support, event_list *events,
+                          struct error *error)
+{
+    if (!event_list_parse(events, support->pmus, "dummy", error))
+        return false;
+    struct event *tracker = vec_last(events);
+    tracker->attr = idle_event_attr();
+    tracker->attr.sample_period = 1;
+    sampling_set_common_fields(support, tracker);
+    make_tracker(support, events, &tracker->attr);
+    return true;
+}
+
+/* One event reports maps, names, forks and exits. It has to be open wherever those can happen. */
+static bool add_tracking(const struct event_support *support, event_list *events,
+                         struct error *error)
+{
+    if (events->items[0].cpus.count < support->pmus->online_cpus.count)
+        return sampling_add_tracker(support, events, error);
+    make_tracker(support, events, &events->items[0].attr);
     return true;
 }
 
@@ -158,8 +190,13 @@ bool sampling_configure(const struct sampling_options *options, const struct eve
                         event_list *events, struct notices *notices, struct error *error)
 {
     const bool wanted_kernel = sampling_includes_kernel(events);
+    const enum branch_use use = branch_use_of(options);
+    if (use != BRANCHES_UNUSED &&
+        !branches_request(support->pmus, use, options->period != 0, events, notices, error))
+        return false;
     if (!settle_all(options, support, events, notices, error)) {
-        const bool may_fall_back = !options->event_lists.count && error->kind == ERROR_UNSUPPORTED;
+        const bool may_fall_back = !options->event_lists.count && use == BRANCHES_UNUSED &&
+                                   error->kind == ERROR_UNSUPPORTED;
         if (!may_fall_back || !fall_back_to_clock(options, support, events, notices, error))
             return false;
     }
@@ -194,7 +231,8 @@ struct sample_flow sampling_estimate_flow(const event_list *events, const u32_ve
     vec_foreach (cpu, cpus) {
         uint64_t bytes_per_second = 0;
         vec_foreach (event, events) {
-            const size_t size = PLAIN_SAMPLE_SIZE + event->attr.sample_stack_user;
+            const size_t size = PLAIN_SAMPLE_SIZE + event->attr.sample_stack_user +
+                                (event->attr.branch_sample_type ? BRANCH_STACK_SIZE : 0);
             flow.largest_sample = MAX_OF(flow.largest_sample, size);
             if (number_list_contains(&event->cpus, *cpu))
                 bytes_per_second += size * estimate_rate_hz(&event->attr);

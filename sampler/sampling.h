@@ -7,6 +7,7 @@
 enum call_graph {
     CALL_GRAPH_DWARF, /* registers and a stack dump, to be unwound later */
     CALL_GRAPH_FP,    /* the kernel follows frame pointers */
+    CALL_GRAPH_LBR,   /* the CPU keeps the call stack in its branch records */
     CALL_GRAPH_NONE,
 };
 
@@ -23,6 +24,7 @@ struct sampling_options {
     uint64_t period; /* instead of a frequency */
     enum call_graph call_graph;
     uint32_t stack_dump_size; /* a multiple of 8 */
+    bool wants_branches;      /* not with CALL_GRAPH_LBR */
 };
 
 /* Appends the events that the options name, or else the default. Needs no permission. */
@@ -35,6 +37,13 @@ bool sampling_parse_events(const struct sampling_options *options, struct pmu_ta
  */
 bool sampling_configure(const struct sampling_options *options, const struct event_support *support,
                         event_list *events, struct notices *notices, struct error *error);
+
+/* What all events of a file must agree on. */
+void sampling_set_common_fields(const struct event_support *support, struct event *event);
+
+/* Appends an event on all CPUs that only reports maps, names, forks and exits. */
+bool sampling_add_tracker(const struct event_support *support, event_list *events,
+                          struct error *error);
 
 bool sampling_includes_kernel(const event_list *events);
 

@@ -82,10 +82,11 @@ enum {
 
 /* Kinds below PERF_FEATURE_LIMIT hold that feature, for a file whose feature table is missing. */
 enum tracer_extra {
-    TRACER_EXTRA_TARGET = 256,   /* text: what was recorded */
-    TRACER_EXTRA_VDSO = 257,     /* the ELF image of the 64-bit vdso */
-    TRACER_EXTRA_KALLSYMS = 258, /* the lines of /proc/kallsyms that the samples need */
-    TRACER_EXTRA_EMULATOR = 259, /* text: the emulator that made the branch trace */
+    TRACER_EXTRA_TARGET = 256,      /* text: what was recorded */
+    TRACER_EXTRA_VDSO = 257,        /* the ELF image of the 64-bit vdso */
+    TRACER_EXTRA_KALLSYMS = 258,    /* the lines of /proc/kallsyms that the samples need */
+    TRACER_EXTRA_EMULATOR = 259,    /* text: the emulator that made the branch trace */
+    TRACER_EXTRA_CLOCK_PAIRS = 260, /* struct clock_pair, each */
 };
 
 /*

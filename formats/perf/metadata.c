@@ -33,6 +33,7 @@ void perf_metadata_free(struct perf_metadata *metadata)
     vec_free(&metadata->command_line);
     buffer_free(&metadata->vdso);
     buffer_free(&metadata->kallsyms);
+    vec_free(&metadata->clock_pairs);
     string_pool_free(&metadata->strings);
 }
 
@@ -179,6 +180,17 @@ static void decode_blob(byte_buffer *blob, struct bytes section)
     buffer_append(blob, section.data, section.size);
 }
 
+static void decode_clock_pairs(struct perf_metadata *metadata, struct cursor *cursor)
+{
+    metadata->clock_pairs.count = 0;
+    while (cursor_remaining(cursor)) {
+        struct clock_pair pair;
+        cursor_copy(cursor, &pair, sizeof pair);
+        if (!cursor->failed)
+            vec_push(&metadata->clock_pairs, pair);
+    }
+}
+
 void perf_metadata_encode(const struct perf_metadata *metadata, uint32_t kind, byte_buffer *out)
 {
     switch (kind) {
@@ -205,6 +217,10 @@ void perf_metadata_encode(const struct perf_metadata *metadata, uint32_t kind, b
         break;
     case TRACER_EXTRA_KALLSYMS:
         buffer_append(out, metadata->kallsyms.items, metadata->kallsyms.count);
+        break;
+    case TRACER_EXTRA_CLOCK_PAIRS:
+        vec_foreach (pair, &metadata->clock_pairs)
+            buffer_append(out, pair, sizeof *pair);
         break;
     default:
         for (size_t i = 0; i < ARRAY_COUNT(string_sections); i++) {
@@ -243,6 +259,9 @@ bool perf_metadata_decode(struct perf_metadata *metadata, uint32_t kind, struct 
         break;
     case TRACER_EXTRA_KALLSYMS:
         decode_blob(&metadata->kallsyms, section);
+        break;
+    case TRACER_EXTRA_CLOCK_PAIRS:
+        decode_clock_pairs(metadata, &cursor);
         break;
     default:
         for (size_t i = 0; i < ARRAY_COUNT(string_sections); i++) {

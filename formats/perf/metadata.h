@@ -24,6 +24,12 @@ struct perf_binary_id {
     bool is_kernel;
 };
 
+/* One moment on two clocks. A hardware trace is not timed by CLOCK_MONOTONIC, as JIT code is. */
+struct clock_pair {
+    uint64_t tsc; /* on Arm, the virtual counter */
+    uint64_t monotonic_ns;
+};
+
 struct perf_metadata {
     struct string_pool strings;
     VEC(struct perf_event_info) events;
@@ -43,6 +49,7 @@ struct perf_metadata {
     const char *emulator;
     byte_buffer vdso;
     byte_buffer kallsyms;
+    VEC(struct clock_pair) clock_pairs; /* from the start and the end of a hardware trace */
 };
 
 void perf_metadata_free(struct perf_metadata *metadata);

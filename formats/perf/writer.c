@@ -44,7 +44,7 @@ static void encode_start(struct perf_writer *writer, byte_buffer *out)
     static const uint32_t known_at_start[] = {
         PERF_FEATURE_BUILD_ID, PERF_FEATURE_OS_RELEASE,         PERF_FEATURE_ARCH,
         PERF_FEATURE_CPU_ID,   PERF_FEATURE_EVENT_DESCRIPTIONS, TRACER_EXTRA_TARGET,
-        TRACER_EXTRA_VDSO,     TRACER_EXTRA_EMULATOR,
+        TRACER_EXTRA_VDSO,     TRACER_EXTRA_EMULATOR,           TRACER_EXTRA_CLOCK_PAIRS,
     };
     struct perf_file_header *header = &writer->header;
     buffer_append_zeros(out, sizeof *header);
@@ -142,6 +142,14 @@ bool perf_writer_add_plain(struct perf_writer *writer, struct bytes records, str
     return write_bytes(writer, records, error);
 }
 
+bool perf_writer_replace(struct perf_writer *writer, uint64_t file_offset, struct bytes records,
+                         struct error *error)
+{
+    return pwrite(writer->fd, records.data, records.size, (off_t)file_offset) ==
+               (ssize_t)records.size ||
+           error_set_errno(error, errno, "write failed");
+}
+
 bool perf_writer_add_trace(struct perf_writer *writer, struct perf_auxtrace head,
                            struct bytes trace, struct error *error)
 {
@@ -187,7 +195,7 @@ static void encode_trace_index(const struct perf_writer *writer, byte_buffer *ou
 
 static void encode_feature(const struct perf_writer *writer, uint32_t feature, byte_buffer *out)
 {
-    static const uint32_t known_at_end[] = {TRACER_EXTRA_KALLSYMS};
+    static const uint32_t known_at_end[] = {TRACER_EXTRA_KALLSYMS, TRACER_EXTRA_CLOCK_PAIRS};
     if (feature == PERF_FEATURE_COMPRESSED)
         encode_compression(writer, out);
     else if (feature == PERF_FEATURE_AUXTRACE_INDEX)
@@ -221,9 +229,9 @@ bool perf_writer_finish(struct perf_writer *writer, struct error *error)
         table[i].file_offset += writer->file_size + count * sizeof *table;
 
     /* The header goes first: it marks where the records end even if the rest cannot be written. */
-    if (pwrite(writer->fd, header, sizeof *header, 0) != (ssize_t)sizeof *header)
-        return error_set_errno(error, errno, "write failed");
-    return write_bytes(writer, (struct bytes){(const uint8_t *)table, count * sizeof *table},
+    return perf_writer_replace(writer, 0, (struct bytes){(const uint8_t *)header, sizeof *header},
+                               error) &&
+           write_bytes(writer, (struct bytes){(const uint8_t *)table, count * sizeof *table},
                        error) &&
            write_bytes(writer, buffer_bytes(&sections), error);
 }

@@ -25,6 +25,10 @@ bool perf_writer_add_compressed(struct perf_writer *writer, struct bytes records
 /* Writes whole records as they are. */
 bool perf_writer_add_plain(struct perf_writer *writer, struct bytes records, struct error *error);
 
+/* Overwrites plain records with others of the same size. */
+bool perf_writer_replace(struct perf_writer *writer, uint64_t file_offset, struct bytes records,
+                         struct error *error);
+
 /* Writes a run of trace bytes, padded, and lists it in the index. Sets the size in its head. */
 bool perf_writer_add_trace(struct perf_writer *writer, struct perf_auxtrace head,
                            struct bytes trace, struct error *error);

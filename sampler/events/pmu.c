@@ -82,6 +82,24 @@ const struct pmu *pmu_of_type(const struct pmu_table *table, uint32_t type)
     return NULL;
 }
 
+char *pmu_read_file(const struct pmu_table *table, const struct pmu *pmu, const char *path_format,
+                    ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+    return kernel_read_text(table->kernel, PMU_FOLDER "/%s/%s", pmu->name, path);
+}
+
+string_vec pmu_list_folder(struct pmu_table *table, const struct pmu *pmu, const char *folder)
+{
+    AUTO_FREE char *path = xasprintf(PMU_FOLDER "/%s/%s", pmu->name, folder);
+    string_vec names = {0};
+    table->kernel->list_folder(table->kernel, path, &table->strings, &names);
+    return names;
+}
+
 /* Names with a dot are an alias's unit or scale. */
 static bool is_plain_name(const char *name)
 {
@@ -92,14 +110,14 @@ char *pmu_read_alias(const struct pmu_table *table, const struct pmu *pmu, const
 {
     if (!is_plain_name(alias))
         return NULL;
-    return kernel_read_text(table->kernel, PMU_FOLDER "/%s/events/%s", pmu->name, alias);
+    return pmu_read_file(table, pmu, "events/%s", alias);
 }
 
 char *pmu_read_format(const struct pmu_table *table, const struct pmu *pmu, const char *term)
 {
     if (text_equal(term, "config") || text_equal(term, "config1") || text_equal(term, "config2"))
         return xasprintf("%s:0-63", term);
-    return kernel_read_text(table->kernel, PMU_FOLDER "/%s/format/%s", pmu->name, term);
+    return pmu_read_file(table, pmu, "format/%s", term);
 }
 
 static __u64 *field_of_format(const char *format, struct perf_event_attr *attr)
@@ -125,6 +143,14 @@ static uint64_t mask_of_list(const char *list)
     return is_sound ? mask : 0;
 }
 
+static uint64_t spread_over(uint64_t mask, uint64_t value)
+{
+    uint64_t bits = 0;
+    for (uint64_t rest = mask; rest; rest &= rest - 1, value >>= 1)
+        bits |= (value & 1) << __builtin_ctzll(rest);
+    return bits;
+}
+
 bool pmu_format_store(const char *format, uint64_t value, struct perf_event_attr *attr,
                       struct error *error)
 {
@@ -136,18 +162,23 @@ bool pmu_format_store(const char *format, uint64_t value, struct perf_event_attr
     if (value > maximum)
         return error_set(error, ERROR_USAGE, "0x%" PRIx64 " is above its maximum, 0x%" PRIx64,
                          value, maximum);
-    *field &= ~mask;
-    for (uint64_t rest = mask; rest; rest &= rest - 1, value >>= 1)
-        *field |= (value & 1) << __builtin_ctzll(rest);
+    *field = (*field & ~mask) | spread_over(mask, value);
     return true;
+}
+
+uint64_t pmu_term_bits(const struct pmu_table *table, const struct pmu *pmu, const char *term,
+                       uint64_t value)
+{
+    AUTO_FREE char *format = pmu_read_format(table, pmu, term);
+    if (!format || !text_starts_with(format, "config:"))
+        return 0;
+    return spread_over(mask_of_list(format + strlen("config:")), value);
 }
 
 void pmu_offer_names(struct pmu_table *table, const struct pmu *pmu, const char *folder,
                      struct nearest_names *nearest)
 {
-    AUTO_FREE char *path = xasprintf(PMU_FOLDER "/%s/%s", pmu->name, folder);
-    string_vec names = {0};
-    table->kernel->list_folder(table->kernel, path, &table->strings, &names);
+    string_vec names = pmu_list_folder(table, pmu, folder);
     vec_foreach (name, &names)
         if (is_plain_name(*name))
             nearest_names_offer(nearest, *name);

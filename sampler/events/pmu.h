@@ -31,6 +31,13 @@ void pmu_table_free(struct pmu_table *table);
 const struct pmu *pmu_named(const struct pmu_table *table, const char *name);
 const struct pmu *pmu_of_type(const struct pmu_table *table, uint32_t type);
 
+/* The text of a file in the PMU's folder, which the caller frees; or NULL. */
+char *pmu_read_file(const struct pmu_table *table, const struct pmu *pmu, const char *path_format,
+                    ...) PRINTF_LIKE(3);
+
+/* The names in one of the PMU's folders. The caller frees the list, and the table the names. */
+string_vec pmu_list_folder(struct pmu_table *table, const struct pmu *pmu, const char *folder);
+
 /* The terms that an alias stands for, which the caller frees; or NULL. */
 char *pmu_read_alias(const struct pmu_table *table, const struct pmu *pmu, const char *alias);
 
@@ -40,6 +47,10 @@ char *pmu_read_format(const struct pmu_table *table, const struct pmu *pmu, cons
 /* Spreads `value` over the bits that `format` names, replacing what they held. */
 bool pmu_format_store(const char *format, uint64_t value, struct perf_event_attr *attr,
                       struct error *error);
+
+/* The bits of `config` that a term sets for as much of `value` as fits; zero if there is none. */
+uint64_t pmu_term_bits(const struct pmu_table *table, const struct pmu *pmu, const char *term,
+                       uint64_t value);
 
 /* Offers the names in the PMU's "events" or "format" folder. */
 void pmu_offer_names(struct pmu_table *table, const struct pmu *pmu, const char *folder,

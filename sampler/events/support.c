@@ -1,5 +1,6 @@
 #include "sampler/events/support.h"
 
+#include "sampler/events/branches.h"
 #include "sampler/target/process.h"
 
 #include <errno.h>
@@ -143,6 +144,10 @@ static bool explain_unsupported(const struct event_support *support, const struc
         return error_set(error, ERROR_UNSUPPORTED,
                          "this CPU cannot sample '%s' that precisely; use :P for the best it has",
                          event->name);
+    plain.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+    plain.branch_sample_type = 0;
+    if (event->attr.branch_sample_type && !try_variants(support, &plain, event->cpus.items[0]))
+        return branches_explain(support->pmus, event, error);
     if (support->pmus->core_count == 0 && (is_generic(&plain) || plain.type == PERF_TYPE_RAW))
         return error_set(error, ERROR_UNSUPPORTED,
                          "'%s' needs hardware counters, and this machine has none (as is usual "

@@ -70,6 +70,44 @@ void describe_machine(struct perf_metadata *metadata, const struct pmu_table *pm
     add_binary(metadata, PERF_KERNEL_NAME, build_id_from_notes(buffer_bytes(&notes)), true);
 }
 
+/* As perf writes it: "VENDOR,FAMILY,MODEL,STEPPING" on x86, and MIDR_EL1 on Arm. */
+void describe_cpu_identity(struct perf_metadata *metadata, struct kernel *kernel)
+{
+    static const char *const keys[] = {"vendor_id", "cpu family", "model", "stepping"};
+    AUTO_BUFFER byte_buffer start = {0};
+    kernel->read_file(kernel, "/proc/cpuinfo", 512, &start);
+    AUTO_BUFFER byte_buffer identity = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(keys); i++) {
+        const char *value = proc_field(buffer_text(&start), keys[i]);
+        if (value)
+            buffer_printf(&identity, "%s%.*s", i ? "," : "", (int)strcspn(value, "\n"), value);
+    }
+    AUTO_FREE char *midr =
+        kernel_read_text(kernel, "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+    metadata->cpu_id =
+        string_pool_intern(&metadata->strings, identity.count ? buffer_text(&identity) : midr);
+}
+
+/* Of several readings, the quickest is the one that nothing interrupted. */
+void describe_clocks(struct perf_metadata *metadata, struct kernel *kernel)
+{
+    enum {
+        READINGS = 8
+    };
+    struct clock_pair best = {0};
+    uint64_t shortest = UINT64_MAX;
+    for (int i = 0; i < READINGS; i++) {
+        const uint64_t before = kernel->read_tsc(kernel);
+        const uint64_t now_ns = monotonic_ns();
+        const uint64_t taken = kernel->read_tsc(kernel) - before;
+        if (taken < shortest) {
+            shortest = taken;
+            best = (struct clock_pair){before + taken / 2, now_ns};
+        }
+    }
+    vec_push(&metadata->clock_pairs, best);
+}
+
 void append_shell_word(byte_buffer *out, const char *word)
 {
     if (*word && !strpbrk(word, " \t\n\r!\"#$&'()*;<>?[\\]^`{|}~")) {

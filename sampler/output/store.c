@@ -22,7 +22,22 @@ void store_close(struct store *store)
     id_map_free(&store->seen_kernel_addresses);
     vec_free(&store->kernel_addresses);
     buffer_free(&store->compacted);
+    vec_free(&store->traces);
+    id_map_free(&store->trace_id_of_cpu);
+    vec_free(&store->cpus_that_traced);
     store->writer = NULL;
+}
+
+bool store_begin_trace(struct store *store, struct bytes records, struct error *error)
+{
+    store->totals.is_trace = true;
+    store->trace_info_file_offset = perf_writer_file_size(store->writer);
+    return perf_writer_add_plain(store->writer, records, error);
+}
+
+bool store_correct_trace_info(struct store *store, struct bytes records, struct error *error)
+{
+    return perf_writer_replace(store->writer, store->trace_info_file_offset, records, error);
 }
 
 static void note_kernel_address(struct store *store, uint64_t runtime_address)
@@ -39,6 +54,15 @@ static void note_kernel_frames(struct store *store, const struct perf_sample *sa
 {
     if (sample->cpu_mode == PERF_RECORD_MISC_KERNEL)
         note_kernel_address(store, sample->runtime_address);
+    for (struct cursor branches = cursor_over(sample->branch_stack); cursor_remaining(&branches);) {
+        struct perf_branch_entry entry;
+        cursor_copy(&branches, &entry, sizeof entry);
+        /* The kernel has the upper half of the address space. */
+        if (entry.from >> 63)
+            note_kernel_address(store, entry.from);
+        if (entry.to >> 63)
+            note_kernel_address(store, entry.to);
+    }
     struct cursor chain = cursor_over(sample->call_chain);
     if (cursor_u64(&chain) != (uint64_t)PERF_CONTEXT_KERNEL)
         return;
@@ -71,6 +95,24 @@ static void add_sample(struct store *store, struct bytes record)
         buffer_append(&store->compacted, record.data, record.size);
 }
 
+static void note_sideband(struct store *store, uint32_t type, struct bytes record)
+{
+    const uint64_t gap_flags =
+        PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION;
+    struct perf_aux aux;
+    if (type == PERF_RECORD_AUX && perf_aux_parse(record, &aux))
+        store->totals.trace_gaps += (aux.flags & gap_flags) != 0;
+    struct perf_sample_id id;
+    if (!perf_sample_id_parse(&store->metadata->events.items[0].attr, record, &id))
+        return;
+    store->latest_time = MAX_OF(store->latest_time, id.time);
+    if (type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+        id_map_put(&store->trace_id_of_cpu, (uint32_t)id.cpu, (uint8_t)bytes_u64_at(record, 1));
+    if (type == PERF_RECORD_ITRACE_START &&
+        !number_list_contains(&store->cpus_that_traced, (uint32_t)id.cpu))
+        vec_push(&store->cpus_that_traced, (uint32_t)id.cpu);
+}
+
 static void add_record(struct store *store, uint32_t type, struct bytes record)
 {
     if (type == PERF_RECORD_SAMPLE) {
@@ -81,24 +123,43 @@ static void add_record(struct store *store, uint32_t type, struct bytes record)
         store->lost_in_rings += perf_lost_count(record);
     if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
         store->totals.lost += perf_lost_count(record);
+    if (store->totals.is_trace)
+        note_sideband(store, type, record);
     store->totals.throttles += type == PERF_RECORD_THROTTLE;
     buffer_append(&store->compacted, record.data, record.size);
 }
 
+/* The records come first, so that a reader knows about a trace when it meets it. */
+static bool write_round(struct store *store, struct error *error)
+{
+    const struct bytes records = buffer_bytes(&store->compacted);
+    if (store->totals.is_trace ? !perf_writer_add_plain(store->writer, records, error)
+                               : !perf_writer_add_compressed(store->writer, records, error))
+        return false;
+    vec_foreach (trace, &store->traces) {
+        if (!perf_writer_add_trace(store->writer, trace->head, trace->bytes, error))
+            return false;
+        store->totals.trace_bytes += trace->bytes.size;
+    }
+    return perf_writer_finish_round(store->writer, error);
+}
+
 bool store_add_round(struct store *store, struct bytes records, struct error *error)
 {
-    store->compacted.count = 0;
+    store->compacted.count = store->traces.count = 0;
     for (struct cursor cursor = cursor_over(records); cursor_remaining(&cursor);) {
         struct cursor ahead = cursor;
         const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
         const struct bytes record = cursor_bytes(&cursor, header.size);
         if (record.size < sizeof header)
             return error_set(error, ERROR_FORMAT, "the kernel delivered a damaged record");
-        add_record(store, header.type, record);
+        struct perf_auxtrace head;
+        if (header.type == PERF_TOOL_AUXTRACE && perf_auxtrace_parse(record, &head))
+            vec_push(&store->traces, (struct stored_trace){head, cursor_bytes(&cursor, head.size)});
+        else
+            add_record(store, header.type, record);
     }
-    return store->compacted.count == 0 ||
-           (perf_writer_add_compressed(store->writer, buffer_bytes(&store->compacted), error) &&
-            perf_writer_finish_round(store->writer, error));
+    return (store->compacted.count == 0 && store->traces.count == 0) || write_round(store, error);
 }
 
 /* The kernel reports a loss only ahead of the next record that fits, so the last goes unsaid. */
@@ -107,8 +168,11 @@ static bool add_unreported_loss(struct store *store, uint64_t lost_in_rings, str
     if (lost_in_rings <= store->lost_in_rings)
         return true;
     const struct perf_event_info *event = store->metadata->events.items;
-    const struct perf_sample_id id = {
-        .pid = -1, .tid = -1, .time = monotonic_ns(), .event_id = event->ids.items[0]};
+    const struct perf_sample_id id = {.pid = -1,
+                                      .tid = -1,
+                                      .time = store->totals.is_trace ? store->latest_time
+                                                                     : monotonic_ns(),
+                                      .event_id = event->ids.items[0]};
     AUTO_BUFFER byte_buffer record = {0};
     perf_lost_append(&event->attr, &id, lost_in_rings - store->lost_in_rings, &record);
     return store_add_round(store, buffer_bytes(&record), error);

@@ -12,9 +12,15 @@ struct record_totals {
     uint64_t samples;
     uint64_t lost;      /* records, nearly all of them samples */
     uint64_t throttles; /* times that the kernel paused an event for firing too often */
+    bool is_trace;
     uint64_t trace_bytes;
     uint64_t trace_gaps;
     uint64_t file_size;
+};
+
+struct stored_trace {
+    struct perf_auxtrace head;
+    struct bytes bytes;
 };
 
 struct store {
@@ -26,13 +32,28 @@ struct store {
     struct id_map seen_kernel_addresses;
     u64_vec kernel_addresses;
     byte_buffer compacted;
+    VEC(struct stored_trace) traces; /* of the present round */
+    u32_vec cpus_that_traced;        /* by the kernel's account */
+    struct id_map trace_id_of_cpu;   /* as newer kernels announce them for CoreSight */
+    uint64_t trace_info_file_offset;
+    uint64_t latest_time; /* of a trace's records */
 };
 
 /* Writes the start of the file. The events in `metadata` must be complete. */
 bool store_open(struct store *store, int fd, struct perf_metadata *metadata, struct error *error);
 void store_close(struct store *store);
 
-/* Takes whole records, from a visit to every ring. */
+/*
+ * Writes the records that describe a hardware trace. From then on nothing is compressed, as perf
+ * looks for the AUX records in the file itself.
+ */
+bool store_begin_trace(struct store *store, struct bytes records, struct error *error);
+
+/* Replaces those records by a corrected version of the same size. */
+bool store_correct_trace_info(struct store *store, struct bytes records, struct error *error);
+
+/* Takes whole records, from a visit to every ring. An AUXTRACE record's bytes follow it unpadded.
+ */
 bool store_add_round(struct store *store, struct bytes records, struct error *error);
 
 /* `lost_in_rings` is the kernel's own final count, or zero if it keeps none. */

@@ -59,6 +59,18 @@ u32_vec process_list_threads(struct kernel *kernel, int32_t pid)
     return list_numbers(kernel, folder);
 }
 
+void process_list_binaries(struct kernel *kernel, int32_t pid, struct string_pool *pool,
+                           string_vec *paths)
+{
+    AUTO_FREE char *maps = kernel_read_text(kernel, "/proc/%d/task/%d/maps", pid, pid);
+    for (char *rest = maps; rest;) {
+        const char *line = strsep(&rest, "\n");
+        const char *path = strchr(line, '/');
+        if (path && strstr(line, " r-xp "))
+            vec_push(paths, string_pool_intern(pool, path));
+    }
+}
+
 char *process_read_thread_name(struct kernel *kernel, int32_t pid, int32_t tid)
 {
     return kernel_read_text(kernel, "/proc/%d/task/%d/comm", pid, tid);

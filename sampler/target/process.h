@@ -23,5 +23,9 @@ bool process_is_running(struct kernel *kernel, int32_t pid);
 u32_vec process_list_all(struct kernel *kernel);
 u32_vec process_list_threads(struct kernel *kernel, int32_t pid);
 
+/* Appends the paths of the files whose code the process has mapped, which belong to `pool`. */
+void process_list_binaries(struct kernel *kernel, int32_t pid, struct string_pool *pool,
+                           string_vec *paths);
+
 /* The caller frees the name. NULL if the thread has gone. */
 char *process_read_thread_name(struct kernel *kernel, int32_t pid, int32_t tid);

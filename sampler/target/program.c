@@ -107,14 +107,16 @@ bool program_tend(struct program *program)
 {
     if (program->state != PROGRAM_RUNNING)
         return false;
-    for (struct stop_signal stop; signal_watch_next(program->signals, &stop);)
+    for (struct stop_signal stop; signal_watch_next(program->signals, &stop);) {
+        program->was_asked_to_stop |= !stop.is_ignored;
         if (!stop.reached_whole_job && stop.sender_pid != program->pid)
             kill(program->pid, stop.number);
+    }
     reap(program, WNOHANG);
     return program->state == PROGRAM_RUNNING;
 }
 
-static void wait_until(struct program *program, uint64_t deadline_ns)
+void program_wait_until(struct program *program, uint64_t deadline_ns)
 {
     while (program_tend(program) && monotonic_ns() < deadline_ns)
         poll(&(struct pollfd){.fd = program->signals->fd, .events = POLLIN}, 1, WAIT_STEP_MS);
@@ -122,7 +124,7 @@ static void wait_until(struct program *program, uint64_t deadline_ns)
 
 void program_wait(struct program *program)
 {
-    wait_until(program, UINT64_MAX);
+    program_wait_until(program, UINT64_MAX);
 }
 
 void program_terminate(struct program *program)
@@ -130,7 +132,7 @@ void program_terminate(struct program *program)
     if (!program_tend(program))
         return;
     kill(program->pid, SIGTERM);
-    wait_until(program, monotonic_ns() + GRACE_NS);
+    program_wait_until(program, monotonic_ns() + GRACE_NS);
     if (program->state == PROGRAM_RUNNING) {
         kill(program->pid, SIGKILL);
         reap(program, 0);

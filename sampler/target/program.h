@@ -24,6 +24,7 @@ struct program {
     int32_t pid;
     int status;  /* once ended, as a shell reports it */
     int link_fd; /* while held: a byte releases it, and a failed exec sends back its errno */
+    bool was_asked_to_stop; /* by a signal, since the caller last cleared this */
     const char *name;
     const struct signal_watch *signals;
 };
@@ -42,6 +43,9 @@ bool program_release(struct program *program, struct error *error);
 bool program_tend(struct program *program);
 
 void program_wait(struct program *program);
+
+/* The deadline is a time of monotonic_ns(). */
+void program_wait_until(struct program *program, uint64_t deadline_ns);
 
 /* Sends SIGTERM, then SIGKILL if that has not ended it within two seconds. */
 void program_terminate(struct program *program);

@@ -63,3 +63,32 @@ bool signal_watch_next(const struct signal_watch *watch, struct stop_signal *sto
     }
     return false;
 }
+
+int extra_signal_open(int number, struct error *error)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    const int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd < 0)
+        error_store_errno(error, errno, "cannot watch for signals");
+    else
+        pthread_sigmask(SIG_BLOCK, &set, NULL);
+    return fd;
+}
+
+void extra_signal_close(int fd)
+{
+    if (fd < 0)
+        return;
+    extra_signal_take(fd);
+    close(fd);
+}
+
+bool extra_signal_take(int fd)
+{
+    bool has_come = false;
+    for (struct signalfd_siginfo info; read(fd, &info, sizeof info) == sizeof info;)
+        has_come = true;
+    return has_come;
+}

@@ -30,3 +30,13 @@ void signal_watch_restore(const struct signal_watch *watch);
 
 /* Consumes signals up to the next request to stop. False if there is none; never waits. */
 bool signal_watch_next(const struct signal_watch *watch, struct stop_signal *stop);
+
+/*
+ * A descriptor for one more signal, or -1. Open it while a watch is open, whose closing unblocks
+ * the signal again, and close it before that.
+ */
+int extra_signal_open(int number, struct error *error);
+void extra_signal_close(int fd);
+
+/* Whether the signal has come since the last call; never waits. */
+bool extra_signal_take(int fd);

@@ -113,3 +113,29 @@ const struct stored_record *first_record(const struct recording *recording, uint
     cr_assert_fail("no record of type %u", type);
     abort();
 }
+
+struct bytes trace_of_cpu(const struct recording *recording, int32_t cpu)
+{
+    AUTO_BUFFER byte_buffer trace = {0};
+    struct perf_auxtrace head;
+    vec_foreach (record, &recording->records)
+        if (record->type == PERF_TOOL_AUXTRACE && perf_auxtrace_parse(record->bytes, &head) &&
+            head.cpu == cpu)
+            buffer_append(&trace, record->payload.data, record->payload.size);
+    return keep_bytes(buffer_bytes(&trace));
+}
+
+const struct recording *read_from_corpus(const char *name)
+{
+    const char *path = project_path(test_printf("../shared/corpus/%s", name));
+    require_file(path, "the corpus of other people's recordings");
+    return read_recording(path);
+}
+
+void assert_known_calls(void)
+{
+    const json_t *report = report_json("");
+    cr_assert_eq(json_u64(json_named(report, "functions", "outer"), "calls"), 500);
+    cr_assert_eq(json_u64(json_named(report, "functions", "inner"), "calls"), 1500);
+    cr_assert_eq(json_u64(json_named(report, "functions", "finish"), "calls"), 1);
+}

@@ -59,3 +59,12 @@ size_t count_records(const struct recording *recording, uint32_t type);
 
 /* Fails the test if there is none. */
 const struct stored_record *first_record(const struct recording *recording, uint32_t type);
+
+/* All that the AUXTRACE records of one CPU hold, with their padding. */
+struct bytes trace_of_cpu(const struct recording *recording, int32_t cpu);
+
+/* Skips the test without the corpus. */
+const struct recording *read_from_corpus(const char *name);
+
+/* Checks `tracer report` of a trace of known_calls.c. */
+void assert_known_calls(void);

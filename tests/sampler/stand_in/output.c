@@ -216,6 +216,10 @@ static size_t trace_with(struct stand_in *machine, struct stand_in_event *event,
         const struct perf_sample_id id = id_now(machine, event, tid);
         const int32_t thread[] = {id.pid, id.tid};
         deliver_body(event, id, PERF_RECORD_ITRACE_START, 0, thread, sizeof thread);
+        const uint64_t hardware_id = UINT64_C(1) << 56 | machine->trace_ids[event->cpu];
+        if (machine->trace_ids[event->cpu])
+            deliver_body(event, id, PERF_RECORD_AUX_OUTPUT_HW_ID, 0, &hardware_id,
+                         sizeof hardware_id);
         event->has_started_trace = true;
     }
     /* Intel's `pt` without `branch` turns the flow of control off. */

@@ -120,6 +120,8 @@ static int check_pt_config(struct stand_in *machine, uint64_t config)
 /* A trace unit has one user at a time, so tasks and whole CPUs exclude each other. */
 static int check_trace_event(struct stand_in *machine, const struct stand_in_event *event)
 {
+    if (machine->is_traced_by_others)
+        return EBUSY;
     vec_foreach (entry, &machine->events) {
         const struct stand_in_event *other = *entry;
         if (other->is_open && other->attr.type == TYPE_TRACE &&

@@ -103,6 +103,8 @@ struct stand_in {
     size_t descriptor_limit;
     unsigned max_precision;
     bool has_unstable_clock;
+    uint8_t trace_ids[STAND_IN_CPUS]; /* announced unless zero, as by Linux 6.12 */
+    bool is_traced_by_others;         /* on all CPUs */
     enum branch_hardware branches;
     bool (*script)(struct stand_in *machine, unsigned step); /* false ends the recording */
     void (*on_open)(struct stand_in *machine, const struct stand_in_event *event);

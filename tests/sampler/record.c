@@ -1,4 +1,5 @@
 /* `tracer record` on this machine's kernel, as a user runs it. */
+#include "core/arch.h"
 #include "tests/sampler/run.h"
 
 #include <unistd.h>
@@ -128,6 +129,15 @@ Test(record, bad_input_gets_one_message_and_destroys_nothing)
         {"-F 10 -c 10 true", 125, "drop one"},
         {"--call-graph dwarf,70000 true", 125, "65528"},
         {"--call-graph stack true", 125, "is not dwarf"},
+        {"--snapshot true", 125, "add --trace"},
+        {"--trace=lbr true", 125, "not pt, coresight or emulated"},
+        {"--trace -F 99 true", 125, "-F applies to samples"},
+        {"--trace --call-graph fp true", 125, "--call-graph applies to samples"},
+        {"--trace=emulated -p 2147483647", 125, "-p needs trace hardware"},
+        {"--trace=emulated --filter main true", 125, "--filter needs trace hardware"},
+        {"--trace=emulated --trigger main true", 125, "--trigger needs trace hardware"},
+        {"-b --call-graph lbr true", 125, "drop one"},
+        {"-b -e cpu-clock true", 125, "-b needs"},
         {"-p 2147483647", 125, "no process"},
         {"-o missing/x true", 125, "cannot create missing/x"},
         {"-o . true", 125, "is a folder"},
@@ -144,6 +154,24 @@ Test(record, bad_input_gets_one_message_and_destroys_nothing)
         cr_assert_eq(count_lines(outcome.err), 1, "%s", outcome.err);
         cr_assert_str_eq(shell_ok("%s", snapshot).out, before);
     }
+}
+
+Test(record, without_hardware_a_plain_trace_is_emulated_and_a_named_one_refused)
+{
+    if (shell("ls " PMU_FOLDER " | grep -E 'intel_pt|cs_etm'").status == 0)
+        skip_test("this machine has trace hardware");
+    struct outcome outcome = shell("tracer record --trace=pt true");
+    cr_assert(outcome.status == 125 && count_lines(outcome.err) == 1);
+    assert_contains(outcome.err, "no Intel PT (");
+    outcome = shell("tracer record --trace --snapshot true");
+    cr_assert_eq(outcome.status, 125);
+    assert_contains(outcome.err, "--snapshot needs trace hardware");
+
+    require_tool(ARCH_HOST == ARCH_ARM64 ? "qemu-aarch64" : "qemu-x86_64");
+    outcome = shell("tracer record --trace false");
+    cr_assert_eq(outcome.status, 1, "%s", outcome.err);
+    assert_contains(outcome.err, "emulating the program instead");
+    cr_assert_not_null(read_recording("tracer.data")->file.metadata.emulator);
 }
 
 Test(record, a_full_disk_stops_the_recording_but_not_the_program)

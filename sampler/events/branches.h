@@ -1,0 +1,24 @@
+/*
+ * Branch stacks: the last few branches, or calls, that the CPU remembers at each sample. Intel's
+ * LBR, AMD's BRS and LbrExtV2, and Arm's BRBE each accept different attributes.
+ */
+#pragma once
+
+#include "core/notices.h"
+#include "sampler/events/event.h"
+
+enum branch_use {
+    BRANCHES_UNUSED,
+    BRANCHES_TAKEN,      /* -b */
+    BRANCHES_CALL_STACK, /* --call-graph lbr */
+};
+
+/* The event to sample if the user names none. */
+const char *branches_default_event(const struct pmu_table *pmus, enum branch_use use);
+
+/* Asks for branch stacks on the events of core PMUs. Call it before the rates are set. */
+bool branches_request(const struct pmu_table *pmus, enum branch_use use, bool has_period,
+                      event_list *events, struct notices *notices, struct error *error);
+
+/* Explains why an event which opens without its branch stack does not open with it. */
+bool branches_explain(const struct pmu_table *pmus, const struct event *event, struct error *error);

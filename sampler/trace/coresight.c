@@ -1,0 +1,160 @@
+/*
+ * CoreSight's part of hardware.h. The sink is left to the kernel, which picks the best that each
+ * CPU can reach; naming one would lose the CPUs that cannot reach it.
+ */
+#include "sampler/trace/hardware.h"
+
+/* Bits of the event's `config`, and the bits of TRCCONFIGR that the driver sets for them. */
+enum {
+    CONFIG_CONTEXT_ID_EL1 = 1 << 14,
+    CONFIG_CONTEXT_ID_EL2 = 1 << 15,
+    TRCCONFIGR_CONTEXT_ID = 1 << 6,
+    TRCCONFIGR_VMID = 1 << 7,
+    TRCCONFIGR_TIMESTAMP = 1 << 11,
+    TRCCONFIGR_VMID_IS_CONTEXT_ID = 1 << 15,
+};
+
+enum {
+    ETE_ARCHITECTURE = 0x5a13, /* the low half of TRCDEVARCH */
+    ID_SIZE_32_BITS = 4,
+    FIRST_TRACE_ID = 0x10,
+    TRACE_ID_LIMIT = 0x70,
+};
+
+static uint64_t bits_of(uint64_t value, unsigned lowest, unsigned count)
+{
+    return value >> lowest & ((UINT64_C(1) << count) - 1);
+}
+
+static uint64_t read_register(const struct pmu_table *pmus, const struct pmu *pmu, uint32_t cpu,
+                              const char *name)
+{
+    AUTO_FREE char *text = pmu_read_file(pmus, pmu, "cpu%u/%s", cpu, name);
+    return text ? strtoull(text, NULL, 16) : 0;
+}
+
+static struct etm_unit read_unit(const struct pmu_table *pmus, const struct pmu *pmu, uint32_t cpu)
+{
+    const uint64_t trcdevarch = read_register(pmus, pmu, cpu, "mgmt/trcdevarch");
+    return (struct etm_unit){
+        .cpu = cpu,
+        .is_ete = bits_of(trcdevarch, 0, 16) == ETE_ARCHITECTURE,
+        /* Unless the kernel announces another. */
+        .trctraceidr = FIRST_TRACE_ID + 2 * (uint64_t)cpu,
+        .trcidr0 = read_register(pmus, pmu, cpu, "trcidr/trcidr0"),
+        .trcidr1 = read_register(pmus, pmu, cpu, "trcidr/trcidr1"),
+        .trcidr2 = read_register(pmus, pmu, cpu, "trcidr/trcidr2"),
+        .trcidr8 = read_register(pmus, pmu, cpu, "trcidr/trcidr8"),
+        .trcauthstatus = read_register(pmus, pmu, cpu, "mgmt/trcauthstatus"),
+        .trcdevarch = trcdevarch,
+    };
+}
+
+static bool can_trace_context_id(const struct etm_unit *unit, uint64_t context_bit)
+{
+    if (context_bit == CONFIG_CONTEXT_ID_EL2)
+        return bits_of(unit->trcidr2, 29, 2) && bits_of(unit->trcidr2, 10, 5) >= ID_SIZE_32_BITS;
+    return bits_of(unit->trcidr2, 5, 5) == ID_SIZE_32_BITS;
+}
+
+/* Only the first namespace has kernel threads. A /proc that hides all others tells nothing. */
+static bool is_in_pid_namespace(struct kernel *kernel)
+{
+    AUTO_FREE char *first = kernel_read_text(kernel, "/proc/1/comm");
+    AUTO_FREE char *second = kernel_read_text(kernel, "/proc/2/comm");
+    return first && !text_equal(second, "kthreadd");
+}
+
+/* One configuration serves all CPUs, so it holds only what every unit can do. */
+static void choose_config(struct trace_hardware *hardware, const struct pmu_table *pmus,
+                          struct notices *notices)
+{
+    uint64_t context = pmu_term_bits(pmus, hardware->pmu, "contextid", 1);
+    uint64_t timestamp = pmu_term_bits(pmus, hardware->pmu, "timestamp", 1);
+    vec_foreach (unit, &hardware->etm.units) {
+        if (!can_trace_context_id(unit, context))
+            context = 0;
+        if (!bits_of(unit->trcidr0, 24, 5))
+            timestamp = 0;
+    }
+    const bool is_contained = is_in_pid_namespace(pmus->kernel);
+    if (!context || is_contained) {
+        context = 0;
+        notices_add(notices, "the trace will not name its threads, as %s",
+                    is_contained ? "the kernel omits their IDs in a PID namespace"
+                                 : "the trace units lack context IDs");
+    }
+    hardware->config = context | timestamp;
+    vec_foreach (unit, &hardware->etm.units)
+        unit->trcconfigr =
+            (context & CONFIG_CONTEXT_ID_EL1 ? TRCCONFIGR_CONTEXT_ID : 0) |
+            (context & CONFIG_CONTEXT_ID_EL2 ? TRCCONFIGR_VMID | TRCCONFIGR_VMID_IS_CONTEXT_ID
+                                             : 0) |
+            (timestamp ? TRCCONFIGR_TIMESTAMP : 0);
+}
+
+static void look_at_sinks(struct trace_hardware *hardware, struct pmu_table *pmus,
+                          struct notices *notices)
+{
+    string_vec sinks = pmu_list_folder(pmus, hardware->pmu, "sinks");
+    bool has_trbe = false;
+    vec_foreach (sink, &sinks)
+        has_trbe |= text_starts_with(*sink, "trbe");
+    hardware->has_sink = sinks.count > 0;
+    if (hardware->has_sink && !has_trbe)
+        notices_add(notices, "this machine's trace sink is emptied only when the program leaves "
+                             "the CPU, so long runs lose trace; --filter makes less of it");
+    vec_free(&sinks);
+}
+
+bool coresight_configure(struct trace_hardware *hardware, struct pmu_table *pmus,
+                         struct notices *notices, struct error *error)
+{
+    const struct pmu *pmu = hardware->pmu;
+    hardware->etm.pmu_type = pmu->type;
+    vec_foreach (cpu, &pmu->cpus) {
+        const struct etm_unit unit = read_unit(pmus, pmu, *cpu);
+        if (unit.trcidr0) {
+            vec_push(&hardware->etm.units, unit);
+            vec_push(&hardware->cpus, *cpu);
+        }
+    }
+    if (hardware->cpus.count == 0)
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "this machine's CoreSight has no ETMv4 or ETE unit (the module "
+                         "coresight-etm4x may not be loaded)");
+    if (hardware->cpus.count < pmu->cpus.count)
+        notices_add(
+            notices,
+            "only %zu of %zu CPUs have a trace unit; keep the program on those with taskset",
+            hardware->cpus.count, pmu->cpus.count);
+    AUTO_FREE char *max_filters = pmu_read_file(pmus, pmu, "nr_addr_filters");
+    hardware->max_filters = max_filters ? strtoull(max_filters, NULL, 10) : 0;
+    choose_config(hardware, pmus, notices);
+    look_at_sinks(hardware, pmus, notices);
+    return true;
+}
+
+bool coresight_adopt_trace_ids(struct trace_hardware *hardware, const struct id_map *id_of_cpu)
+{
+    bool is_taken[TRACE_ID_LIMIT] = {0};
+    vec_foreach (unit, &hardware->etm.units) {
+        const uint32_t id = id_map_get(id_of_cpu, unit->cpu);
+        if (id == NO_ID)
+            continue;
+        if (id >= TRACE_ID_LIMIT || is_taken[id])
+            return false;
+        is_taken[id] = true;
+    }
+    /* A CPU that never traced needs only an ID that no other has. */
+    uint32_t spare = 1;
+    vec_foreach (unit, &hardware->etm.units) {
+        while (spare < TRACE_ID_LIMIT && is_taken[spare])
+            spare++;
+        const uint32_t id = id_map_get(id_of_cpu, unit->cpu);
+        if (id == NO_ID && spare >= TRACE_ID_LIMIT)
+            return false;
+        unit->trctraceidr = id == NO_ID ? spare++ : id;
+    }
+    return id_of_cpu->count > 0;
+}

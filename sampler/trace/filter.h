@@ -1,0 +1,12 @@
+/* From the names after --filter to the kernel's text for address filters. */
+#pragma once
+
+#include "sampler/trace/hardware.h"
+#include "symbolize/placement.h"
+
+bool trace_filter_build(const struct trace_hardware *hardware, struct placement *placement,
+                        const string_vec *names, byte_buffer *text, struct notices *notices,
+                        struct error *error);
+
+/* Fails for a path that the kernel's syntax for filters and probes cannot hold. */
+bool code_range_check_path(const struct code_range *range, struct error *error);

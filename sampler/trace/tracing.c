@@ -1,0 +1,311 @@
+#include "sampler/trace/tracing.h"
+
+#include "sampler/output/describe.h"
+#include "sampler/target/process.h"
+#include "sampler/trace/filter.h"
+#include "symbolize/needed.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+enum {
+    TRACE_EVENT,
+    TRACKING_EVENT,
+};
+
+/* A busy CPU makes some hundred megabytes a second. */
+static const size_t FULL_AUX_SIZE = 32 * MIB;
+static const size_t SNAPSHOT_AUX_SIZE = 4 * MIB;
+static const size_t MAX_TOTAL_AUX_SIZE = 512 * MIB;
+/* Twice the distance between the points at which decoding can start. */
+static const size_t MIN_AUX_SIZE = 32 * KIB;
+static const size_t SIDEBAND_SIZE = 256 * KIB;
+
+void tracing_free(struct tracing *tracing)
+{
+    trigger_close(&tracing->trigger);
+    trace_hardware_free(&tracing->hardware);
+    buffer_free(&tracing->filter);
+    vec_foreach (area, &tracing->areas)
+        trace_area_free(area);
+    vec_free(&tracing->areas);
+}
+
+static bool is_pt(const struct tracing *tracing)
+{
+    return tracing->hardware.source == TRACE_INTEL_PT;
+}
+
+static bool is_snapshot(const struct tracing *tracing)
+{
+    return trace_keeps_only_latest(tracing->options);
+}
+
+static struct event trace_event(const struct trace_hardware *hardware,
+                                const struct event_support *support)
+{
+    struct event event = {.name = xasprintf("%s//u", hardware->pmu->name),
+                          .attr = {.type = hardware->pmu->type,
+                                   .config = hardware->config,
+                                   .sample_period = 1,
+                                   .exclude_kernel = true,
+                                   .exclude_hv = true}};
+    vec_foreach (cpu, &hardware->cpus)
+        vec_push(&event.cpus, *cpu);
+    sampling_set_common_fields(support, &event);
+    return event;
+}
+
+static bool add_events(const struct trace_hardware *hardware, const struct event_support *support,
+                       event_list *events, struct error *error)
+{
+    vec_push(events, trace_event(hardware, support));
+    if (!sampling_add_tracker(support, events, error))
+        return false;
+    /* A CPU's trace holds all threads that ran there, and these records tell them apart. */
+    events->items[TRACKING_EVENT].attr.context_switch = true;
+    vec_foreach (event, events) {
+        event->attr.sample_type |= PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+        /* With a chosen clock, the kernel would not tell how its times relate to the trace's. */
+        event->attr.use_clockid = false;
+        event->attr.clockid = 0;
+        if (event_support_settle(support, event, error))
+            continue;
+        if (error->kind == ERROR_UNSUPPORTED)
+            error_set(error, ERROR_UNSUPPORTED,
+                      "the kernel refuses the event '%s' for %s (tracing takes Linux 4.3 or later)",
+                      event->name, hardware->title);
+        return false;
+    }
+    return true;
+}
+
+bool tracing_choose_events(struct tracing *tracing, enum trace_source wanted, bool is_system_wide,
+                           struct pmu_table *pmus, struct event_support *support,
+                           event_list *events, struct error *error)
+{
+    if (trace_hardware_find(&tracing->hardware, pmus, wanted, tracing->notices, error) &&
+        event_support_probe(support, pmus, is_system_wide, error) &&
+        add_events(&tracing->hardware, support, events, error))
+        return true;
+    error->kind = ERROR_UNSUPPORTED;
+    return false;
+}
+
+bool tracing_place(struct tracing *tracing, const u32_vec *pids, const char *program,
+                   struct error *error)
+{
+    const struct trace_options *options = tracing->options;
+    if (!options->filters.count && !options->trigger)
+        return true;
+    const struct event_support *support = tracing->counters->support;
+    struct placement placement = {0};
+    vec_foreach (pid, pids)
+        process_list_binaries(support->pmus->kernel, (int32_t)*pid, &placement.strings,
+                              &placement.binaries);
+    if (program && !pids->count)
+        needed_binaries(program, &placement.strings, &placement.binaries);
+    const bool succeeded = (!options->filters.count ||
+                            trace_filter_build(&tracing->hardware, &placement, &options->filters,
+                                               &tracing->filter, tracing->notices, error)) &&
+                           (!options->trigger || trigger_open(&tracing->trigger, support,
+                                                              &placement, options->trigger, error));
+    placement_free(&placement);
+    return succeeded;
+}
+
+static size_t wanted_aux_size(const struct tracing *tracing)
+{
+    size_t size = is_snapshot(tracing) ? SNAPSHOT_AUX_SIZE : FULL_AUX_SIZE;
+    while (size * tracing->hardware.cpus.count > MAX_TOTAL_AUX_SIZE && size > MIB)
+        size /= 2;
+    return size;
+}
+
+static struct ring_plan plan_rings(const struct tracing *tracing, size_t aux_size)
+{
+    struct ring_plan plan = {
+        .owner = tracing->counters->events->items[TRACE_EVENT].attr,
+        .owner_tid = tracing->counters->support->probe_tid,
+        .data_size = MIN_OF(SIDEBAND_SIZE, aux_size),
+        .aux_cpus = &tracing->hardware.cpus,
+        .aux_size = aux_size,
+        .overwrites_aux = is_snapshot(tracing),
+    };
+    plan.owner.inherit = false;
+    /* CoreSight keeps the default of a half, as TRBE loses trace at each wake-up. */
+    if (is_pt(tracing) && !plan.overwrites_aux)
+        plan.owner.aux_watermark = (uint32_t)(aux_size / 4);
+    return plan;
+}
+
+static bool explain_no_rings(const struct tracing *tracing, int errno_value, size_t size,
+                             uint64_t own_limit, struct error *error)
+{
+    /* A missing sink shows only here, and as a lack of memory. */
+    if (errno_value == ENOMEM && !is_pt(tracing))
+        return error_set(error, ERROR_UNSUPPORTED, "CoreSight has no sink for its trace (%s)",
+                         tracing->hardware.has_sink
+                             ? "some CPU reaches none of those in cs_etm/sinks"
+                             : "the module coresight-tmc or coresight-trbe may not be loaded");
+    ring_explain_failure(errno_value, size, own_limit, error);
+    error->kind = ERROR_UNSUPPORTED;
+    return false;
+}
+
+bool tracing_open_rings(struct tracing *tracing, struct ring_set *rings, struct error *error)
+{
+    const struct pmu_table *pmus = tracing->counters->support->pmus;
+    const uint64_t own_limit = pmus->kernel->raise_limit(pmus->kernel, RLIMIT_MEMLOCK);
+    const size_t minimum = MAX_OF(MIN_AUX_SIZE, 2 * ring_size_for(1));
+    const size_t wanted = wanted_aux_size(tracing);
+    size_t size = wanted;
+    for (;; size /= 2) {
+        const struct ring_plan plan = plan_rings(tracing, size);
+        const int failure = ring_set_try(rings, pmus, &plan);
+        if (!failure)
+            break;
+        if ((failure != EPERM && failure != ENOMEM) || size <= minimum)
+            return explain_no_rings(tracing, failure, size + plan.data_size, own_limit, error);
+    }
+    if (size < MIN_OF(wanted, SNAPSHOT_AUX_SIZE))
+        notices_add(tracing->notices,
+                    "trace buffers are limited to %zu KiB per CPU; for %s, " LOCKED_MEMORY_FIX,
+                    size / KIB, is_snapshot(tracing) ? "a longer history" : "fewer gaps");
+    for (uint32_t index = 0; index < rings->rings.count; index++)
+        if (rings->rings.items[index].aux)
+            vec_push(&tracing->areas, (struct trace_area){.set = rings,
+                                                          .index = index,
+                                                          .cpu = rings->rings.items[index].cpu,
+                                                          .head_wraps = is_pt(tracing)});
+    return true;
+}
+
+bool tracing_prepare(struct tracing *tracing, struct error *error)
+{
+    const int failure = tracing->filter.count
+                            ? counter_set_control(tracing->counters, TRACE_EVENT, ANY_CPU,
+                                                  PERF_EVENT_IOC_SET_FILTER,
+                                                  (uintptr_t)buffer_text(&tracing->filter))
+                            : 0;
+    if (failure) {
+        error_set_errno(error, failure, "the kernel refuses '%s'", buffer_text(&tracing->filter));
+        return error_advise(error, "drop --filter");
+    }
+    /* Ahead of the trace, which would otherwise start on CPUs whose thread is unknown. */
+    counter_set_control(tracing->counters, TRACKING_EVENT, ANY_CPU, PERF_EVENT_IOC_ENABLE, 0);
+    return true;
+}
+
+/* The kernel may update the page at any time, and counts its updates in `lock`. */
+static bool read_conversion(const volatile struct perf_event_mmap_page *page,
+                            struct tsc_conversion *conversion)
+{
+    for (;;) {
+        const uint32_t version = __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);
+        const bool is_offered = page->cap_user_time_zero;
+        const struct tsc_conversion read = {page->time_shift, page->time_mult, page->time_zero};
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (version % 2 == 0 && version == page->lock) {
+            *conversion = is_offered ? read : (struct tsc_conversion){0};
+            return is_offered;
+        }
+    }
+}
+
+static void append_info(const struct tracing *tracing, byte_buffer *out)
+{
+    if (tracing->has_conversion)
+        perf_time_conversion_append(&tracing->conversion, out);
+    if (!is_pt(tracing)) {
+        struct etm_info etm = tracing->hardware.etm;
+        etm.is_snapshot = is_snapshot(tracing);
+        etm_info_append(&etm, out);
+        return;
+    }
+    struct pt_info pt = tracing->hardware.pt;
+    pt.has_conversion = tracing->has_conversion;
+    pt.conversion = tracing->conversion;
+    pt.is_snapshot = is_snapshot(tracing);
+    pt.switch_records = tracing->counters->support->probe_tid == TID_ALL ? PT_SWITCHES_OF_CPUS
+                                                                         : PT_SWITCHES_OF_TASKS;
+    pt_info_append(&pt, tracing->filter.count ? (const char *)tracing->filter.items : NULL, out);
+}
+
+void tracing_describe(struct tracing *tracing, struct perf_metadata *metadata, byte_buffer *out)
+{
+    const struct ring_set *rings = tracing->counters->rings;
+    describe_cpu_identity(metadata, rings->kernel);
+    describe_clocks(metadata, rings->kernel);
+    tracing->has_conversion = read_conversion(rings->rings.items[0].control, &tracing->conversion);
+    if (is_pt(tracing) && !tracing->has_conversion)
+        notices_add(tracing->notices,
+                    "the kernel does not relate its clock to the TSC, which it finds unstable, so "
+                    "the trace of threads that share a CPU cannot be told apart");
+    append_info(tracing, out);
+}
+
+static void switch_trace(const struct tracing *tracing, uint32_t cpu, unsigned long request)
+{
+    counter_set_control(tracing->counters, TRACE_EVENT, cpu, request, 0);
+}
+
+/*
+ * A full area disables its event, not always with a record. That may take effect only after the
+ * visit that made room, so the next visit enables the event once more.
+ */
+static void drain_area(const struct tracing *tracing, struct trace_area *area, bool goes_on,
+                       byte_buffer *out)
+{
+    const bool gave_trace = trace_area_drain(area, out);
+    if (goes_on && (gave_trace || area->gave_trace_before))
+        switch_trace(tracing, area->cpu, PERF_EVENT_IOC_ENABLE);
+    area->gave_trace_before = gave_trace;
+}
+
+void tracing_collect(struct tracing *tracing, enum trace_visit visit, byte_buffer *out)
+{
+    if (visit == VISIT_SNAPSHOT)
+        switch_trace(tracing, ANY_CPU, PERF_EVENT_IOC_DISABLE);
+    vec_foreach (area, &tracing->areas) {
+        if (!is_snapshot(tracing))
+            drain_area(tracing, area, visit != VISIT_LAST, out);
+        else if (visit != VISIT_ROUTINE)
+            trace_area_snapshot(area, out);
+    }
+    if (visit == VISIT_SNAPSHOT)
+        switch_trace(tracing, ANY_CPU, PERF_EVENT_IOC_ENABLE);
+}
+
+static void say_what_is_missing(const struct tracing *tracing, const struct store *store,
+                                bool was_triggered)
+{
+    if (tracing->options->trigger && !was_triggered)
+        notices_add(tracing->notices, "'%s' was never called, so this is the trace before the end",
+                    tracing->options->trigger);
+    if (store->totals.trace_gaps)
+        notices_add(tracing->notices,
+                    "the trace came faster than it could be stored; make less with --filter, or "
+                    "keep only its end with --snapshot");
+    if (is_pt(tracing) || tracing->filter.count)
+        return;
+    vec_foreach (area, &tracing->areas)
+        if (area->position == 0 && number_list_contains(&store->cpus_that_traced, area->cpu))
+            notices_add(tracing->notices,
+                        "CPU %u ran the target but gave no trace of its own; it may not reach the "
+                        "sink, so avoid it with taskset",
+                        area->cpu);
+}
+
+bool tracing_finish(struct tracing *tracing, struct store *store, bool was_triggered,
+                    struct error *error)
+{
+    describe_clocks(store->metadata, tracing->counters->rings->kernel);
+    say_what_is_missing(tracing, store, was_triggered);
+    if (is_pt(tracing) || !coresight_adopt_trace_ids(&tracing->hardware, &store->trace_id_of_cpu))
+        return true;
+    AUTO_BUFFER byte_buffer info = {0};
+    append_info(tracing, &info);
+    return store_correct_trace_info(store, buffer_bytes(&info), error);
+}

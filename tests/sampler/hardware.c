@@ -1,0 +1,51 @@
+/* A known program on real Intel PT or CoreSight: `make test-hardware`. */
+#include "tests/sampler/run.h"
+
+#include <unistd.h>
+
+static bool has_pmu(const char *name)
+{
+    return access(test_printf(PMU_FOLDER "/%s/type", name), R_OK) == 0;
+}
+
+/* Records known_calls.c, never by emulation. */
+static void trace_known_program(const char *options)
+{
+    if (!has_pmu("intel_pt") && !has_pmu("cs_etm"))
+        skip_test("NOT CHECKED: this machine has neither Intel PT nor CoreSight");
+    require_perf_events();
+    build_program("known_calls.c", "known", "");
+    const struct outcome outcome = shell("tracer record --trace=%s %s ./known",
+                                         has_pmu("intel_pt") ? "pt" : "coresight", options);
+    static const char *const lacks[] = {"no address filters", "only root", "no uprobe_events"};
+    for (size_t i = 0; i < ARRAY_COUNT(lacks); i++)
+        if (text_contains(outcome.err, lacks[i]))
+            skip_test("NOT CHECKED: %s", outcome.err);
+    cr_assert_eq(outcome.status, 0, "%s", outcome.err);
+}
+
+Test(hardware, a_full_trace_gives_the_known_calls)
+{
+    trace_known_program("");
+    assert_known_calls();
+}
+
+Test(hardware, a_snapshot_at_exit_gives_the_known_calls)
+{
+    trace_known_program("--snapshot");
+    assert_known_calls();
+}
+
+Test(hardware, a_filter_leaves_other_code_out)
+{
+    trace_known_program("--filter known");
+    const json_t *report = report_json("");
+    cr_assert_eq(json_u64(json_named(report, "functions", "inner"), "calls"), 1500);
+    cr_assert_null(json_named(report, "functions", "_dl_start"));
+}
+
+Test(hardware, a_trigger_keeps_what_came_before)
+{
+    trace_known_program("--trigger finish");
+    cr_assert_eq(json_u64(json_named(report_json(""), "functions", "inner"), "calls"), 1500);
+}
