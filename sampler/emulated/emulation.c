@@ -278,7 +278,9 @@ static void mention_survivors(const struct emulation *emulation)
     const struct session *session = emulation->session;
     for (uint32_t index = 0; index < MAX_CHANNELS && index < session->channel_count; index++) {
         const struct channel *channel = &session->channels[index];
-        if (channel->state != CHANNEL_FREE && channel->pid != emulation->program.pid)
+        if (channel->state != CHANNEL_FREE && channel->pid > 0 &&
+            channel->pid != emulation->program.pid &&
+            (kill(channel->pid, 0) == 0 || errno != ESRCH))
             notices_add(emulation->notices,
                         "some processes outlive the program; their traces stop where it ended");
     }

@@ -59,10 +59,10 @@ struct channel {
     uint32_t chunk_sizes[CHUNKS_PER_CHANNEL];
     uint64_t chunk_end_times[CHUNKS_PER_CHANNEL];
 
-    _Alignas(64) _Atomic uint64_t progress; /* see progress_pack() */
-    _Atomic uint64_t runtime_address;       /* of the running block; zero in the kernel */
+    _Atomic uint64_t progress;        /* see progress_pack() */
+    _Atomic uint64_t runtime_address; /* of the running block; zero in the kernel */
 
-    _Alignas(64) struct next_program next_program;
+    struct next_program next_program;
     uint8_t records[RECORD_RING_SIZE]; /* whole perf records */
     uint8_t chunks[CHUNKS_PER_CHANNEL][CHUNK_SIZE];
 };

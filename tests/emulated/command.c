@@ -2,7 +2,7 @@
 #include "sampler/emulated/qemu.h"
 #include "tests/emulated/guest.h"
 
-static const enum arch FOREIGN = ARCH_HOST == ARCH_X86_64 ? ARCH_ARM64 : ARCH_X86_64;
+static const enum arch FOREIGN = ARCH_X86_64 + ARCH_ARM64 - ARCH_HOST;
 
 static void assert_fails(const char *command, int status, const char *message)
 {

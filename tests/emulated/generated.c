@@ -129,6 +129,19 @@ TEST_BOTH_ARCHS(emulated, records_each_version_of_generated_code_once)
     free_recording(&recording);
 }
 
+TEST_BOTH_ARCHS(emulated, records_code_that_differs_from_its_file)
+{
+    cr_assert_eq(record_scene(arch, "patch-file").status, 0);
+    const uint64_t address = strtoull(shell_ok("nm scenes | grep ' patched$'").out, NULL, 16);
+    struct recording recording = read_recording();
+    size_t size = 0;
+    vec_foreach (code, &recording.code)
+        if (code->is_generated && code->runtime_address == address)
+            size = code->bytes.size;
+    cr_assert_eq(size, arch == ARCH_ARM64 ? 8 : 2);
+    free_recording(&recording);
+}
+
 #ifdef HAS_LIBIPT
 
 struct decoding {
@@ -203,6 +216,12 @@ Test(emulated, libipt_runs_the_right_version_of_generated_code)
 {
     cr_assert_eq(record_scene(ARCH_X86_64, "jit").status, 0);
     cr_assert_eq(decode_with_libipt().generated, 2 * (2 + 3 + 4 + 5 + 6) + 6);
+}
+
+Test(emulated, a_block_that_writes_to_its_own_page_counts_once)
+{
+    cr_assert_eq(record_scene(ARCH_X86_64, "patch-self").status, 0);
+    cr_assert_eq(decode_with_libipt().generated, 3 * 4);
 }
 
 Test(emulated, libipt_counts_as_perf_does)

@@ -177,10 +177,7 @@ static void occupy(struct thread *thread, struct channel *channel)
     if (!channel) {
         guest.session->untraced_threads++;
         thread->is_untraced = true;
-        channel = aligned_alloc(_Alignof(struct channel), sizeof *channel);
-        if (!channel)
-            abort();
-        memset(channel, 0, offsetof(struct channel, records));
+        channel = xcalloc(1, sizeof *channel);
     } else {
         pthread_mutex_lock(&channel->alive);
     }

@@ -237,6 +237,11 @@ static int libraries(void)
     return 0;
 }
 
+static char *map_code(void)
+{
+    return mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
 /* Writes a function of `length` instructions. */
 static void generate(char *code, size_t length)
 {
@@ -251,12 +256,27 @@ static void generate(char *code, size_t length)
     __builtin___clear_cache(code, code + length * sizeof nop);
 }
 
+KEEP __attribute__((aligned(16))) static void patched(void)
+{
+    __asm__ volatile("nop; nop; nop; nop");
+}
+
+/* Shortens a function of the program's own file to two instructions, and runs it. */
+static int patch_file(void)
+{
+    char *code = (char *)patched;
+    mprotect(code - (uintptr_t)code % (uintptr_t)getpagesize(), (size_t)getpagesize(),
+             PROT_READ | PROT_WRITE | PROT_EXEC);
+    generate(code, 2);
+    patched();
+    return 0;
+}
+
 /* Five versions of a function in one place, each run twice, and the last once more in a child. */
 static int jit(void)
 {
     const int dump = open("jit-1.dump", O_RDWR | O_CREAT, 0600);
-    char *code =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *code = map_code();
     if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0) == MAP_FAILED)
         return 1;
     void (*volatile function)(void) = (void (*)(void))code;
@@ -275,17 +295,29 @@ static int jit(void)
     return 0;
 }
 
+/* Four x86-64 instructions, of which the second writes to their own page, run three times. */
+static int patch_self(void)
+{
+    static const char function[] = "\x90\xc6\x05\x40\0\0\0\1\x90\xc3";
+    char *code = map_code();
+    memcpy(code, function, sizeof function);
+    for (int i = 0; i < 3; i++)
+        ((void (*)(void))code)();
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         int (*run)(void);
     } scenes[] = {
-        {"threads", threads}, {"forks", forks},         {"leaf", leaf},
-        {"exec", exec_again}, {"timers", timers},       {"thread-exec", exec_from_thread},
-        {"faults", faults},   {"crash", crash},         {"lose-descriptors", lose_descriptors},
-        {"idle", idle},       {"libraries", libraries}, {"jit", jit},
-        {"run", run},         {"libc", call_libc},
+        {"threads", threads}, {"forks", forks},           {"leaf", leaf},
+        {"exec", exec_again}, {"timers", timers},         {"thread-exec", exec_from_thread},
+        {"faults", faults},   {"crash", crash},           {"lose-descriptors", lose_descriptors},
+        {"idle", idle},       {"libraries", libraries},   {"jit", jit},
+        {"run", run},         {"patch-file", patch_file}, {"patch-self", patch_self},
+        {"libc", call_libc},
     };
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++)
