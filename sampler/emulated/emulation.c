@@ -74,19 +74,6 @@ void emulation_destroy(struct emulation *emulation)
     free(emulation);
 }
 
-static bool check_options(const struct record_options *options, struct error *error)
-{
-    if (options->pids.count || options->is_system_wide || !options->program)
-        return error_set(error, ERROR_USAGE,
-                         "an emulated trace cannot attach to what already runs; drop -p or -a, "
-                         "and give a program");
-    const struct sampling_options *sampling = &options->sampling;
-    if (sampling->event_lists.count || sampling->frequency_hz || sampling->period)
-        return error_set(error, ERROR_USAGE,
-                         "an emulated trace takes no samples; drop -e, -F and -c");
-    return true;
-}
-
 /* As execvp does, this gives a file of no known format to the shell. Returns an errno. */
 static int resolve_program(struct emulation *emulation)
 {
@@ -243,8 +230,7 @@ static bool await_first_instruction(struct emulation *emulation, struct error *e
 
 bool emulation_start(struct emulation *emulation, struct error *error)
 {
-    if (!check_options(emulation->options, error) ||
-        !signal_watch_open(&emulation->signals, error) || !choose_emulator(emulation, error))
+    if (!signal_watch_open(&emulation->signals, error) || !choose_emulator(emulation, error))
         return false;
     describe(emulation);
     if (open_session(emulation, error) && fork_emulator(emulation, error) &&

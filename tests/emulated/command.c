@@ -125,8 +125,8 @@ Test(emulated, failures_name_their_cause_and_change_no_file)
     assert_fails(RECORD_EMULATED " ./text", 126, "chmod +x");
     assert_fails(RECORD_EMULATED " ./script", 127, "interpreter is missing");
     assert_fails(RECORD_EMULATED " ./old", 125, "not a readable x86-64 or arm64 program");
-    assert_fails(RECORD_EMULATED " -p 1", 125, "cannot attach");
-    assert_fails(RECORD_EMULATED " -F 99 true", 125, "takes no samples");
+    assert_fails(RECORD_EMULATED " -p 1", 125, "needs trace hardware");
+    assert_fails(RECORD_EMULATED " -F 99 true", 125, "applies to samples");
     assert_fails(RECORD_EMULATED " -o missing/file true", 125, "cannot create missing/file");
     assert_fails("t=$(command -v tracer); PATH=/missing $t record --trace=emulated /bin/true", 125,
                  "install the package qemu-user");
