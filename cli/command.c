@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include "cli/pager.h"
 #include "cli/terminal.h"
 #include "core/text.h"
 
@@ -15,6 +16,39 @@ static const struct command_option help_options[] = {
     {0},
 };
 
+static bool set_no_pager(void *settings, const char *value, struct error *error)
+{
+    (void)settings, (void)value, (void)error;
+    pager_disable();
+    return true;
+}
+
+static bool set_color(void *settings, const char *value, struct error *error)
+{
+    (void)settings;
+    if (!value || text_equal(value, "always"))
+        color_choose(COLOR_ALWAYS);
+    else if (text_equal(value, "never"))
+        color_choose(COLOR_NEVER);
+    else if (text_equal(value, "auto"))
+        color_choose(COLOR_AUTO);
+    else
+        return error_set(error, ERROR_USAGE, "'%s' is not always, never or auto", value);
+    return true;
+}
+
+static const struct command_option display_options[] = {
+    {.name = "color",
+     .value_name = "WHEN",
+     .value_is_optional = true,
+     .apply = set_color,
+     .choices = "always never auto",
+     .help =
+         "always, never or auto (default: auto, which is on\na terminal unless NO_COLOR is set)"},
+    {.name = "no-pager", .apply = set_no_pager, .help = "do not show the output in a pager"},
+    {0},
+};
+
 struct option_table {
     const struct command_option *options;
     void *settings;
@@ -22,8 +56,9 @@ struct option_table {
 
 struct parser {
     const struct command *command;
-    struct option_table tables[3];
+    struct option_table tables[4];
     char **next;
+    char **operands;
 };
 
 static void print_options(const struct command_option *options)
@@ -51,8 +86,24 @@ void command_print_help(const struct command *command)
            command->description);
     print_options(command->options);
     print_options(command->shared_options);
+    print_options(command->is_paged ? display_options : NULL);
     print_options(help_options);
-    printf("\nSee tracer-%s(1).\n", command->name);
+    if (command == &completion_command)
+        puts("\nSee tracer(1).");
+    else
+        printf("\nSee tracer-%s(1).\n", command->name);
+}
+
+const struct command_option *command_option_at(const struct command *command, size_t index)
+{
+    const struct command_option *const tables[] = {command->options, command->shared_options,
+                                                   command->is_paged ? display_options : NULL,
+                                                   help_options};
+    for (size_t i = 0; i < ARRAY_COUNT(tables); i++)
+        for (const struct command_option *option = tables[i]; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    return NULL;
 }
 
 int command_fail(const struct command *command, const struct error *error)
@@ -108,20 +159,45 @@ static bool parse_option(struct parser *parser, struct error *error)
     return error_advise(error, "see 'tracer %s --help'", parser->command->name);
 }
 
-static bool parse_options(struct parser *parser, struct error *error)
+static bool is_option(const char *word)
 {
-    while (*parser->next && (*parser->next)[0] == '-' && (*parser->next)[1]) {
-        if (text_equal(*parser->next, "--")) {
-            parser->next++;
-            break;
-        }
+    return word[0] == '-' && word[1];
+}
+
+/* What follows the program's name is the program's own. */
+static bool parse_up_to_program(struct parser *parser, struct error *error)
+{
+    while (*parser->next && is_option(*parser->next) && !text_equal(*parser->next, "--"))
         if (!parse_option(parser, error))
             return false;
-    }
-    if (*parser->next && !parser->command->runs_program)
-        return error_set(error, ERROR_USAGE, "unexpected argument '%s'; usage: tracer %s %s",
-                         *parser->next, parser->command->name, parser->command->usage);
+    parser->operands = parser->next + text_equal(*parser->next, "--");
     return true;
+}
+
+/* Gathers the operands at the start of argv, over words that are done with. */
+static bool parse_with_operands(struct parser *parser, struct error *error)
+{
+    const struct command *command = parser->command;
+    size_t count = 0;
+    parser->operands = parser->next;
+    for (bool takes_options = true; *parser->next;) {
+        if (takes_options && text_equal(*parser->next, "--")) {
+            takes_options = false;
+            parser->next++;
+        } else if (takes_options && is_option(*parser->next)) {
+            if (!parse_option(parser, error))
+                return false;
+        } else if (count < command->max_operands) {
+            parser->operands[count++] = *parser->next++;
+        } else {
+            return error_set(error, ERROR_USAGE, "unexpected argument '%s'; usage: tracer %s %s",
+                             *parser->next, command->name, command->usage);
+        }
+    }
+    parser->operands[count] = NULL;
+    return count >= command->min_operands ||
+           error_set(error, ERROR_USAGE, "an argument is missing; usage: tracer %s %s",
+                     command->name, command->usage);
 }
 
 char **command_parse(const struct command *command, int argc, char **argv, void *settings,
@@ -131,13 +207,14 @@ char **command_parse(const struct command *command, int argc, char **argv, void 
         .command = command,
         .tables = {{command->options, settings},
                    {command->shared_options, shared_settings},
+                   {command->is_paged ? display_options : NULL, NULL},
                    {help_options, NULL}},
         .next = argv + MIN_OF(argc, 1),
     };
     struct error error;
-    if (!parse_options(&parser, &error))
+    if (!(command->runs_program ? parse_up_to_program : parse_with_operands)(&parser, &error))
         exit(command_fail(command, &error));
-    return parser.next;
+    return parser.operands;
 }
 
 bool option_to_u64(const char *value, uint64_t minimum, uint64_t maximum, uint64_t *number,
@@ -147,4 +224,13 @@ bool option_to_u64(const char *value, uint64_t minimum, uint64_t maximum, uint64
         return true;
     return error_set(error, ERROR_USAGE, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
                      value, minimum, maximum);
+}
+
+bool option_to_percent(const char *value, double maximum, double *percent, struct error *error)
+{
+    char *end;
+    *percent = strtod(value, &end);
+    if (end != value && (!*end || text_equal(end, "%")) && *percent >= 0 && *percent <= maximum)
+        return true;
+    return error_set(error, ERROR_USAGE, "'%s' is not a number from 0 to %g", value, maximum);
 }

@@ -19,6 +19,7 @@ struct command_option {
     const char *help;       /* may hold line breaks */
     /* Stores the value, which is NULL for a flag and otherwise borrowed from argv. */
     bool (*apply)(void *settings, const char *value, struct error *error);
+    const char *choices; /* values for a shell to offer, between spaces; or NULL */
 };
 
 struct command {
@@ -30,11 +31,20 @@ struct command {
     const struct command_option *shared_options; /* or NULL */
     bool runs_program;                           /* takes operands, and fails with status 125 */
     int (*run)(int argc, char **argv);           /* argv[0] is the command's name */
+    /* For a command that runs no program. Its options may also follow its operands. */
+    uint8_t min_operands;
+    uint8_t max_operands;
+    const char *operand_choices; /* for a shell to offer; NULL for files */
+    bool is_paged;               /* calls pager_start(), and takes --no-pager and --color */
 };
+
+/* In the order of the overview, and ended by NULL. */
+extern const struct command *const all_commands[];
 
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command export_command;
+extern const struct command completion_command;
 
 /*
  * Applies the options to `settings`, and the shared ones to `shared_settings`. Returns the
@@ -48,6 +58,12 @@ int command_fail(const struct command *command, const struct error *error);
 
 void command_print_help(const struct command *command);
 
+/* Each of the command's options in turn, those that all commands share included; then NULL. */
+const struct command_option *command_option_at(const struct command *command, size_t index);
+
 /* For `apply` functions: a whole number within bounds. */
 bool option_to_u64(const char *value, uint64_t minimum, uint64_t maximum, uint64_t *number,
                    struct error *error);
+
+/* A number from 0 to `maximum`, with or without a percent sign. */
+bool option_to_percent(const char *value, double maximum, double *percent, struct error *error);

@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/pager.h"
 #include "cli/terminal.h"
 #include "core/text.h"
 
@@ -6,7 +7,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&record_command, &report_command, &export_command};
+// clang-format off
+const struct command *const all_commands[] = {
+    &record_command,
+    &report_command,
+    &export_command,
+    &completion_command,
+    NULL,
+};
+// clang-format on
 
 static int failure_status = EXIT_FAILED;
 
@@ -21,8 +30,8 @@ static void print_overview(FILE *out)
     fputs("usage: tracer COMMAND [OPTIONS]\n\n"
           "A profiler for dispatch-heavy code. It adds nothing to the program.\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
-        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; all_commands[i]; i++)
+        fprintf(out, "  %-12s%s\n", all_commands[i]->name, all_commands[i]->summary);
     fputs("\nTo start:\n  tracer record -- ./prog\n  tracer report\n  tracer export\n\n"
           "See 'tracer COMMAND --help' and tracer(1).\n",
           out);
@@ -31,11 +40,14 @@ static void print_overview(FILE *out)
 static const struct command *find_command(const char *name)
 {
     struct nearest_names nearest = {.typed = name};
-    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
-        if (text_equal(name, commands[i]->name))
-            return commands[i];
-        nearest_names_offer(&nearest, commands[i]->name);
+    for (size_t i = 0; all_commands[i]; i++) {
+        if (text_equal(name, all_commands[i]->name))
+            return all_commands[i];
+        nearest_names_offer(&nearest, all_commands[i]->name);
     }
+    const char *const others[] = {"help", "--help", "--no-pager", "--version"};
+    for (size_t i = 0; i < ARRAY_COUNT(others); i++)
+        nearest_names_offer(&nearest, others[i]);
     AUTO_BUFFER byte_buffer advice = {0};
     nearest_names_describe(&nearest, &advice);
     say("unknown %s '%s'%s", name[0] == '-' ? "option" : "command", name,
@@ -45,11 +57,15 @@ static const struct command *find_command(const char *name)
 
 static int run(int argc, char **argv)
 {
+    if (argc > 1 && text_equal(argv[1], "--no-pager")) {
+        pager_disable();
+        argc--, argv++;
+    }
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
-    if (text_equal(argv[1], "--version")) {
+    if (text_equal(argv[1], "--version") || text_equal(argv[1], "version")) {
         puts("tracer " TRACER_VERSION);
         return EXIT_OK;
     }
@@ -73,10 +89,11 @@ static int run(int argc, char **argv)
 int main(int argc, char **argv)
 {
     memory_on_exhaustion(exit_out_of_memory);
-    const int status = run(argc, argv);
+    int status = run(argc, argv);
     if (status == EXIT_OK && (fflush(stdout) != 0 || ferror(stdout))) {
         say("cannot write to standard output: %s", strerror(errno));
-        return failure_status;
+        status = failure_status;
     }
+    pager_finish();
     return status;
 }

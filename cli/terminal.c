@@ -1,9 +1,13 @@
 #include "cli/terminal.h"
 
+#include "cli/progress.h"
 #include "core/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
+
+static enum color_choice color_choice;
 
 void say(const char *format, ...)
 {
@@ -14,6 +18,7 @@ void say(const char *format, ...)
 
     AUTO_BUFFER byte_buffer line = {0};
     text_append_printable(&line, message);
+    progress_clear();
     fprintf(stderr, "tracer: %s\n", buffer_text(&line));
 }
 
@@ -25,6 +30,42 @@ void say_error(const struct error *error)
 void say_notice(const char *line)
 {
     say("%s", line);
+}
+
+void color_choose(enum color_choice choice)
+{
+    color_choice = choice;
+}
+
+bool is_capable_terminal(int fd)
+{
+    const char *kind = getenv("TERM");
+    return isatty(fd) && kind && !text_equal(kind, "dumb");
+}
+
+bool color_is_on(void)
+{
+    if (color_choice == COLOR_AUTO) {
+        const char *no_color = getenv("NO_COLOR");
+        color_choice = is_capable_terminal(STDOUT_FILENO) && !(no_color && *no_color) ? COLOR_ALWAYS
+                                                                                      : COLOR_NEVER;
+    }
+    return color_choice == COLOR_ALWAYS;
+}
+
+const char *style_code(enum style style)
+{
+    static const char *const codes[] = {
+        [STYLE_PLAIN] = "\033[m",    [STYLE_TITLE] = "\033[1m", [STYLE_FAINT] = "\033[2m",
+        [STYLE_HOT] = "\033[31m",    [STYLE_WARM] = "\033[33m", [STYLE_GOOD] = "\033[32m",
+        [STYLE_SOURCE] = "\033[36m",
+    };
+    return color_is_on() ? codes[style] : "";
+}
+
+enum style style_of_share(double percent)
+{
+    return percent >= 10 ? STYLE_HOT : percent >= 2 ? STYLE_WARM : STYLE_PLAIN;
 }
 
 struct short_text count_text(uint64_t count)

@@ -13,6 +13,35 @@ void say_error(const struct error *error);
 /* A listener for `struct notices`. */
 void say_notice(const char *line);
 
+enum color_choice {
+    COLOR_AUTO, /* on a terminal, unless NO_COLOR is set */
+    COLOR_ALWAYS,
+    COLOR_NEVER,
+};
+
+void color_choose(enum color_choice choice);
+
+/* Whether the descriptor is a terminal that understands escape sequences. */
+bool is_capable_terminal(int fd);
+
+/* Whether standard output gets colour. The first answer stays, so that it outlasts a pager. */
+bool color_is_on(void);
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_TITLE,
+    STYLE_FAINT,
+    STYLE_HOT,
+    STYLE_WARM,
+    STYLE_GOOD,
+    STYLE_SOURCE,
+};
+
+/* The escape sequence that starts a style on standard output; "" without colour. */
+const char *style_code(enum style style);
+
+enum style style_of_share(double percent);
+
 /* Short texts by value, to be used within one expression: `count_text(n).text`. */
 struct short_text {
     char text[32];

@@ -175,6 +175,14 @@ void append_fitted(byte_buffer *out, const char *text, size_t width, enum fittin
         append_clipped(out, buffer_text(&printable), width, fitting == FIT_START);
 }
 
+void append_styled(byte_buffer *out, const char *printable, enum style style)
+{
+    if (style == STYLE_PLAIN || !*printable)
+        buffer_append_text(out, printable);
+    else
+        buffer_printf(out, "%s%s%s", style_code(style), printable, style_code(STYLE_PLAIN));
+}
+
 void print_wrapped(const char *text, size_t width)
 {
     AUTO_FREE char *words = xstrdup(text);
@@ -257,8 +265,9 @@ static void print_row(const struct table *table, const struct table_cell *cells,
         buffer_append_text(&text, cell.note ? cell.note : "");
         const int padding = (int)(width - MIN_OF(width, width_of(buffer_text(&text))));
         const bool is_number = table->columns[column].is_number;
-        buffer_printf(&line, "%*s%s%*s", is_number ? padding : 0, "", buffer_text(&text),
-                      GAP + (is_number ? 0 : padding), "");
+        buffer_printf(&line, "%*s", is_number ? padding : 0, "");
+        append_styled(&line, buffer_text(&text), cell.style);
+        buffer_printf(&line, "%*s", GAP + (is_number ? 0 : padding), "");
     }
     while (line.count && *vec_last(&line) == ' ')
         line.count--;
@@ -271,7 +280,8 @@ void table_print(struct table *table, size_t width)
     struct table_cell titles[MAX_COLUMNS] = {{0}};
     choose_widths(table, width, widths);
     for (size_t column = 0; column < table->column_count; column++)
-        titles[column].text = xstrdup(table->columns[column].title);
+        titles[column] = (struct table_cell){.text = xstrdup(table->columns[column].title),
+                                             .style = STYLE_TITLE};
     print_row(table, titles, widths);
     for (size_t column = 0; column < table->column_count; column++)
         free(titles[column].text);

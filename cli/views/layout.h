@@ -1,6 +1,7 @@
 /* Fitting text from a recording into a terminal. All of it comes out printable. */
 #pragma once
 
+#include "cli/terminal.h"
 #include "core/buffer.h"
 
 /* COLUMNS, else the width of the terminal on stdout, else a width that suits a file or a pager. */
@@ -15,6 +16,9 @@ enum fitting {
 
 /* Appends `text`, made no wider than `width` columns. */
 void append_fitted(byte_buffer *out, const char *text, size_t width, enum fitting fitting);
+
+/* Appends text that is printable already. */
+void append_styled(byte_buffer *out, const char *printable, enum style style);
 
 size_t printable_width(const char *text);
 
@@ -32,6 +36,7 @@ struct table_cell {
     char *text;
     size_t indent;
     const char *note; /* follows the text, and is never shortened; or NULL */
+    enum style style;
 };
 
 /* Start with the columns alone. The table owns its cells' text. */
