@@ -93,9 +93,9 @@ Test(tracing, perf_finds_what_a_pt_decoder_needs)
     const char *dump = shell_ok("perf report -D -i tracer.data | tr -s ' '").out;
     static const char *const parts[] = {
         "PMU Type 11\n Time Shift 31\n",
-        "Time Zero 1000000000\n Cap Time Zero 1\n TSC bit 0x400\n NoRETComp bit 0x800\n"
-        " Have sched_switch 2\n Snapshot mode 0\n Per-cpu maps 1\n MTC bit 0x200\n"
-        " MTC freq bits 0x3c000\n TSC:CTC numerator 234\n TSC:CTC denominator 2\n CYC bit 0x2\n"
+        "Time Zero 1000000000\n Cap Time Zero 1\n TSC bit 0x400\n NoRETComp bit 0x800\n",
+        " Have sched_switch 2\n Snapshot mode 0\n Per-cpu maps 1\n MTC bit 0x200\n",
+        " MTC freq bits 0x3c000\n TSC:CTC numerator 234\n TSC:CTC denominator 2\n CYC bit 0x2\n",
         " Max non-turbo ratio 28\n",
         "PERF_RECORD_TIME_CONV",
         "PERF_RECORD_ITRACE_START pid: 4242 tid: 4242",

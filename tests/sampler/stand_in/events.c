@@ -20,6 +20,8 @@ struct stand_in_event *stand_in_event_at(struct stand_in *machine, int fd)
 
 static void set_enabled(struct stand_in_event *event, bool is_enabled)
 {
+    if (!is_enabled && event->attr.type == TYPE_TRACE && event->output)
+        event->output->buffer.control->aux_head = event->output->buffer.aux_head;
     event->is_enabled = is_enabled;
     event->was_enabled |= is_enabled;
 }

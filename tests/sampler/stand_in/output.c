@@ -186,23 +186,25 @@ static struct perf_aux write_trace(const struct stand_in *machine, struct stand_
                                    struct bytes trace)
 {
     struct perf_event_mmap_page *control = buffer->control;
-    struct perf_aux aux = {.aux_offset = control->aux_head, .size = trace.size};
-    const size_t room = buffer->aux_size - (control->aux_head - control->aux_tail);
+    struct perf_aux aux = {.aux_offset = buffer->aux_head, .size = trace.size};
+    const size_t room = buffer->aux_size - (buffer->aux_head - control->aux_tail);
     if (!buffer->overwrites && trace.size >= room) {
         aux.size = room;
         aux.flags = PERF_AUX_FLAG_TRUNCATED;
     }
-    copy_circular(buffer->aux, buffer->aux_size, control->aux_head,
+    copy_circular(buffer->aux, buffer->aux_size, buffer->aux_head,
                   (struct bytes){trace.data, aux.size});
-    control->aux_head += aux.size;
+    buffer->aux_head += aux.size;
     if (buffer->overwrites) {
         /* PT cannot count its laps. The record then tells where the trace ends. */
         if (stand_in_has_pt(machine))
-            control->aux_head %= buffer->aux_size;
-        aux = (struct perf_aux){control->aux_head,
+            buffer->aux_head %= buffer->aux_size;
+        aux = (struct perf_aux){buffer->aux_head,
                                 stand_in_has_pt(machine) ? buffer->aux_size
                                                          : MIN_OF(aux.size, buffer->aux_size),
                                 PERF_AUX_FLAG_OVERWRITE};
+    } else {
+        control->aux_head = buffer->aux_head;
     }
     if (machine->trace == HARDWARE_ETE_WITH_TRBE)
         aux.flags |= AUX_FLAG_RAW_FORMAT;

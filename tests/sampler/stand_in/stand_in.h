@@ -61,6 +61,7 @@ struct stand_in_buffer {
     uint64_t unreported_loss;
     uint8_t *aux; /* NULL unless mapped */
     size_t aux_size;
+    uint64_t aux_head; /* when overwriting, it is published only once the event stops */
     bool overwrites;
 };
 
