@@ -8,9 +8,9 @@ Test(manual, pages_pass_lint)
     cr_assert_eq(outcome.status, 0, "%s%s", outcome.out, outcome.err);
 }
 
-Test(manual, describes_every_option_of_report_and_export)
+Test(manual, describes_every_option)
 {
-    const char *const commands[] = {"report", "export"};
+    const char *const commands[] = {"record", "report", "export"};
     for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
         const char *missing =
             shell_ok("tracer %s --help | sed -nE 's/^ +(-., )?--([a-z-]+).*/\\2/p' | "
