@@ -1,0 +1,399 @@
+#include "symbolize/trace/collect.h"
+
+/* Some instructions of a block that have the same frames. */
+struct leaf {
+    uint32_t chain; /* before naming, one instruction's location */
+    uint32_t instruction_count;
+};
+
+struct context_stacks {
+    uint32_t entry; /* locations */
+    uint32_t site;
+    bool is_built;
+    uint32_t callers;  /* the profile's stack up to the call */
+    uint32_t timeline; /* one frame for each call, its own included */
+};
+
+struct collector {
+    const struct builder *builder;
+    struct locations *locations;
+    VEC(bool) is_wanted;                     /* by location */
+    VEC(struct frame_range) leaves_of_block; /* by the block's id */
+    VEC(struct leaf) leaves;
+    struct context_stacks *contexts;
+
+    struct profile *profile;
+    const struct frame_range *frames_of;
+    uint32_t event;
+    bool by_line;
+    uint32_t *first_of_line;     /* by frame */
+    uint32_t *first_of_function; /* by frame */
+    struct stack_table chains;   /* of frames, outermost first */
+    u32_vec scratch;
+};
+
+static uint32_t want(struct collector *collector, struct module *module, uint64_t file_offset,
+                     enum location_use use)
+{
+    const uint32_t id = locations_at(collector->locations, module, file_offset, use);
+    if (id >= collector->is_wanted.count)
+        vec_resize(&collector->is_wanted, id + 1);
+    collector->is_wanted.items[id] = true;
+    return id;
+}
+
+static uint32_t want_site(struct collector *collector, const struct code_block *site,
+                          enum site_use use)
+{
+    struct module *module = site->function->module;
+    if (use == SITE_FOLLOWS_CALL)
+        return want(collector, module, site->file_offset, LOCATION_RETURN);
+    const uint64_t file_offset = site->file_offset + site->size - site->last_size;
+    if (use == SITE_IS_INTERRUPTED)
+        return want(collector, module, file_offset, LOCATION_INSTRUCTION);
+    const uint32_t id = want(collector, module, file_offset, LOCATION_BRANCH);
+    collector->locations->all.items[id].flow = site->role;
+    return id;
+}
+
+static uint32_t want_start(struct collector *collector, const struct code_block *block)
+{
+    return want(collector, block->function->module, block->file_offset, LOCATION_INSTRUCTION);
+}
+
+static void want_block(struct collector *collector, const struct code_block *block)
+{
+    if (block->id >= collector->leaves_of_block.count)
+        vec_resize(&collector->leaves_of_block, block->id + 1);
+    struct frame_range *range = &collector->leaves_of_block.items[block->id];
+    if (range->count)
+        return;
+    *range = (struct frame_range){(uint32_t)collector->leaves.count, block->instruction_count};
+    struct instruction instruction = {0};
+    for (uint64_t at = block->file_offset; at < block->file_offset + block->size;
+         at += instruction.size) {
+        instruction_decode(block->set, code_span_from(block->span, at), &instruction);
+        const uint32_t location =
+            want(collector, block->function->module, at, LOCATION_INSTRUCTION);
+        vec_push(&collector->leaves, (struct leaf){location, 1});
+    }
+}
+
+struct collector *collector_create(const struct builder *builder, struct locations *locations)
+{
+    const struct context_table *table = &builder->tables.contexts;
+    struct collector *collector = xcalloc(1, sizeof *collector);
+    collector->builder = builder;
+    collector->locations = locations;
+    collector->contexts = xcalloc(table->contexts.count, sizeof *collector->contexts);
+    stack_table_init(&collector->chains);
+    for (size_t id = 0; id < table->contexts.count; id++) {
+        const struct context *context = &table->contexts.items[id];
+        collector->contexts[id].entry = want(collector, context->function->module,
+                                             context->function->file_offset, LOCATION_INSTRUCTION);
+        if (context->caller != NO_ID)
+            collector->contexts[id].site = want_site(collector, context->site, context->site_use);
+    }
+    for (const struct path_cost *cost = table->costs; cost <= table->costs + table->cost_mask;
+         cost++)
+        for (size_t i = 0; cost->count && i < cost->path->block_count; i++)
+            want_block(collector, cost->path->blocks[i]);
+    vec_foreach (transfer, &builder->tables.transfers.transfers) {
+        want_site(collector, transfer->site, SITE_BRANCHES);
+        const uint32_t target = want_start(collector, transfer->target);
+        locations->all.items[target].wants_label |= transfer->stays_in_frame;
+    }
+    return collector;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    vec_free(&collector->is_wanted);
+    vec_free(&collector->leaves_of_block);
+    vec_free(&collector->leaves);
+    free(collector->contexts);
+    free(collector->first_of_line);
+    free(collector->first_of_function);
+    stack_table_free(&collector->chains);
+    vec_free(&collector->scratch);
+    free(collector);
+}
+
+void collector_mark_locations(const struct collector *collector, bool *is_wanted)
+{
+    for (size_t id = 0; id < collector->is_wanted.count; id++)
+        is_wanted[id] |= collector->is_wanted.items[id];
+}
+
+/* For each frame, the first that is as inlined as it and has its function, and its line too. */
+static uint32_t *find_equal_frames(const struct profile *profile, bool by_line)
+{
+    uint32_t *first_of = xcalloc(profile->frames.count, sizeof *first_of);
+    CLEANUP(id_map_free) struct id_map files = {0};
+    CLEANUP(id_map_free) struct id_map known = {0};
+    for (uint32_t id = 0; id < profile->frames.count; id++) {
+        const struct profile_frame *frame = &profile->frames.items[id];
+        uint32_t owner = frame->function << 1 | frame->is_inlined;
+        if (by_line) {
+            const uint64_t file_key = hash_combine((uintptr_t)frame->file, owner);
+            if (id_map_get(&files, file_key) == NO_ID)
+                id_map_put(&files, file_key, id);
+            owner = id_map_get(&files, file_key);
+        }
+        const uint64_t key = id_pair(owner, by_line ? frame->line : 0);
+        if (id_map_get(&known, key) == NO_ID)
+            id_map_put(&known, key, id);
+        first_of[id] = id_map_get(&known, key);
+    }
+    return first_of;
+}
+
+/* `innermost` maps the location's last frame, or is NULL to keep that. */
+static uint32_t push_location(const struct collector *collector, struct stack_table *table,
+                              uint32_t stack, uint32_t location, const uint32_t *innermost)
+{
+    const struct frame_range range = collector->frames_of[location];
+    const uint32_t last = range.first + range.count - 1;
+    for (uint32_t frame = range.first; frame < last; frame++)
+        stack = stack_table_push(table, stack, collector->first_of_line[frame]);
+    return stack_table_push(table, stack, innermost ? innermost[last] : last);
+}
+
+static void group_leaves(struct collector *collector, bool by_line)
+{
+    const uint32_t *innermost = by_line ? collector->first_of_line : collector->first_of_function;
+    vec_foreach (range, &collector->leaves_of_block) {
+        struct leaf *leaves = collector->leaves.items + range->first;
+        uint32_t count = 0;
+        for (uint32_t i = 0; i < range->count; i++) {
+            const uint32_t chain = push_location(collector, &collector->chains, EMPTY_STACK,
+                                                 leaves[i].chain, innermost);
+            uint32_t same = 0;
+            while (same < count && leaves[same].chain != chain)
+                same++;
+            if (same == count)
+                leaves[count++] = (struct leaf){chain, 0};
+            leaves[same].instruction_count++;
+        }
+        range->count = count;
+    }
+}
+
+static uint32_t entry_frame(const struct collector *collector, uint32_t context)
+{
+    return collector->frames_of[collector->contexts[context].entry].first;
+}
+
+/*
+ * The stack on which a frame of code that ran in this context goes. Such code need not be the
+ * context's own: it may be a nameless cold part, or a caller whose repeat was folded away.
+ */
+static uint32_t stack_under(struct collector *collector, uint32_t context, uint32_t frame)
+{
+    struct profile *profile = collector->profile;
+    const uint32_t entry = entry_frame(collector, context);
+    const uint32_t callers = collector->contexts[context].callers;
+    if (profile->frames.items[entry].function == profile->frames.items[frame].function)
+        return callers;
+    return stack_table_push(&profile->stacks, callers, entry);
+}
+
+static uint32_t site_stack(struct collector *collector, uint32_t context, uint32_t location)
+{
+    const uint32_t below = stack_under(collector, context, collector->frames_of[location].first);
+    return push_location(collector, &collector->profile->stacks, below, location, NULL);
+}
+
+static void build_context(struct collector *collector, uint32_t id)
+{
+    struct profile *profile = collector->profile;
+    const struct context *context = &collector->builder->tables.contexts.contexts.items[id];
+    struct context_stacks *stacks = &collector->contexts[id];
+    uint32_t outer_calls;
+    if (context->caller != NO_ID) {
+        stacks->callers = site_stack(collector, context->caller, stacks->site);
+        outer_calls = collector->contexts[context->caller].timeline;
+    } else {
+        const uint32_t marker = context->root == ROOT_UNKNOWN ? TRUNCATED_LOCATION : GAP_LOCATION;
+        stacks->callers = outer_calls = context->root == ROOT_WHOLE
+                                            ? EMPTY_STACK
+                                            : stack_table_push(&profile->stacks, EMPTY_STACK,
+                                                               collector->frames_of[marker].first);
+    }
+    if (collector->builder->options.keeps_timeline)
+        stacks->timeline =
+            stack_table_push(&profile->stacks, outer_calls, entry_frame(collector, id));
+    stacks->is_built = true;
+}
+
+static void build_contexts(struct collector *collector)
+{
+    const struct context_table *table = &collector->builder->tables.contexts;
+    u32_vec *unbuilt = &collector->scratch;
+    for (uint32_t id = 0; id < table->contexts.count; id++) {
+        for (uint32_t at = id; at != NO_ID && !collector->contexts[at].is_built;
+             at = table->contexts.items[at].caller)
+            vec_push(unbuilt, at);
+        while (unbuilt->count)
+            build_context(collector, unbuilt->items[--unbuilt->count]);
+    }
+}
+
+/* The costs in the order of their contexts: `starts` gives where each context's begin. */
+static const struct path_cost **sort_costs(const struct context_table *table, uint32_t *starts)
+{
+    const struct path_cost *end = table->costs + table->cost_mask + 1;
+    for (const struct path_cost *cost = table->costs; cost < end; cost++)
+        if (cost->count)
+            starts[path_cost_context(cost)]++;
+    for (size_t id = 1; id <= table->contexts.count; id++)
+        starts[id] += starts[id - 1];
+    const struct path_cost **sorted = xcalloc(table->cost_count, sizeof *sorted);
+    for (const struct path_cost *cost = table->costs; cost < end; cost++)
+        if (cost->count)
+            sorted[--starts[path_cost_context(cost)]] = cost;
+    return sorted;
+}
+
+struct chain_sums {
+    uint64_t *weights; /* by chain */
+    u32_vec used;
+};
+
+/* A path's weight is shared out by instructions, without losing a remainder. */
+static void sum_path(struct collector *collector, const struct path_cost *cost,
+                     struct chain_sums *sums)
+{
+    const struct code_path *path = cost->path;
+    if (cost->weight == 0)
+        return;
+    const uint64_t each = cost->weight / path->instruction_count;
+    uint64_t remainder = cost->weight % path->instruction_count;
+    for (size_t i = 0; i < path->block_count; i++) {
+        const struct frame_range range = collector->leaves_of_block.items[path->blocks[i]->id];
+        for (const struct leaf *leaf = collector->leaves.items + range.first;
+             leaf < collector->leaves.items + range.first + range.count; leaf++) {
+            const uint64_t extra = MIN_OF(remainder, leaf->instruction_count);
+            const uint64_t weight = each * leaf->instruction_count + extra;
+            remainder -= extra;
+            if (weight && sums->weights[leaf->chain] == 0)
+                vec_push(&sums->used, leaf->chain);
+            sums->weights[leaf->chain] += weight;
+        }
+    }
+}
+
+static void add_context_costs(struct collector *collector, uint32_t id, uint64_t calls,
+                              struct chain_sums *sums)
+{
+    struct profile *profile = collector->profile;
+    const struct context *context = &collector->builder->tables.contexts.contexts.items[id];
+    struct profile_cost cost = {.thread = context->thread, .event = collector->event};
+    vec_foreach (chain, &sums->used) {
+        stack_table_items(&collector->chains, *chain, &collector->scratch);
+        cost.stack = stack_under(collector, id, collector->scratch.items[0]);
+        vec_foreach (frame, &collector->scratch)
+            cost.stack = stack_table_push(&profile->stacks, cost.stack, *frame);
+        cost.weight = sums->weights[*chain];
+        sums->weights[*chain] = 0;
+        profile_add_cost(profile, &cost);
+    }
+    sums->used.count = 0;
+    cost.weight = 0;
+    cost.calls = calls + context->calls;
+    if (cost.calls == 0)
+        return;
+    const uint32_t *equal =
+        collector->by_line ? collector->first_of_line : collector->first_of_function;
+    cost.stack = stack_table_push(&profile->stacks, collector->contexts[id].callers,
+                                  equal[entry_frame(collector, id)]);
+    profile_add_cost(profile, &cost);
+}
+
+static void add_path_costs(struct collector *collector)
+{
+    const struct context_table *table = &collector->builder->tables.contexts;
+    struct profile_trace *trace = &collector->profile->trace;
+    AUTO_FREE uint32_t *starts = xcalloc(table->contexts.count + 1, sizeof *starts);
+    AUTO_FREE const struct path_cost **sorted = sort_costs(table, starts);
+    struct chain_sums sums = {.weights = xcalloc(collector->chains.nodes.count, sizeof(uint64_t))};
+    for (uint32_t id = 0; id < table->contexts.count; id++) {
+        uint64_t calls = 0;
+        for (uint32_t i = starts[id]; i < starts[id + 1]; i++) {
+            const struct path_cost *cost = sorted[i];
+            calls += cost->path->kind == STEP_CALL ? cost->count : 0;
+            trace->instructions += cost->count * cost->path->instruction_count;
+            sum_path(collector, cost, &sums);
+        }
+        add_context_costs(collector, id, calls, &sums);
+    }
+    free(sums.weights);
+    vec_free(&sums.used);
+}
+
+static uint32_t target_stack(struct collector *collector, const struct code_block *target)
+{
+    return push_location(collector, &collector->profile->stacks, EMPTY_STACK,
+                         want_start(collector, target), NULL);
+}
+
+static struct profile_branch branch_of(struct collector *collector, const struct transfer *transfer)
+{
+    const struct context_table *table = &collector->builder->tables.contexts;
+    return (struct profile_branch){
+        .site = site_stack(collector, transfer->context,
+                           want_site(collector, transfer->site, SITE_BRANCHES)),
+        .target = target_stack(collector, transfer->target),
+        .thread = table->contexts.items[transfer->context].thread,
+        .event = collector->event,
+        .stays_in_frame = transfer->stays_in_frame,
+    };
+}
+
+static void add_branches(struct collector *collector)
+{
+    const struct transfer_table *table = &collector->builder->tables.transfers;
+    vec_foreach (transfer, &table->transfers) {
+        struct profile_branch branch = branch_of(collector, transfer);
+        branch.count = transfer->count;
+        branch.changes = transfer->changes;
+        branch.weight = transfer->weight;
+        if (branch.count)
+            vec_push(&collector->profile->branches, branch);
+    }
+    vec_foreach (pair, &table->pairs) {
+        struct profile_branch branch = branch_of(collector, &table->transfers.items[pair->second]);
+        branch.previous_target = target_stack(collector, pair->first);
+        branch.count = pair->count;
+        vec_push(&collector->profile->branch_pairs, branch);
+    }
+}
+
+static void add_timeline(struct collector *collector)
+{
+    const struct timeline *timeline = &collector->builder->timeline;
+    collector->profile->trace.merged_below = timeline->window;
+    for (uint32_t thread = 0; thread < timeline->threads.count; thread++)
+        vec_foreach (slice, &timeline->threads.items[thread].slices)
+            vec_push(&collector->profile->timeline,
+                     (struct profile_slice){collector->contexts[slice->context].timeline, thread,
+                                            collector->event, slice->weight});
+}
+
+void collector_add_costs(struct collector *collector, const struct frame_range *frames_of,
+                         bool by_line, uint32_t event, struct profile *profile)
+{
+    collector->profile = profile;
+    collector->frames_of = frames_of;
+    collector->event = event;
+    collector->by_line = by_line;
+    collector->first_of_line = find_equal_frames(profile, true);
+    collector->first_of_function = find_equal_frames(profile, false);
+    group_leaves(collector, by_line);
+    build_contexts(collector);
+    add_path_costs(collector);
+    add_branches(collector);
+    add_timeline(collector);
+}

@@ -1,0 +1,104 @@
+/*
+ * Calling contexts, and what ran in each. A context is a function as called from one site in
+ * another context, on one thread. The table owns them, and borrows the graph's objects.
+ *
+ * Recursion can make as many contexts as calls. Once there are many, a call that is already on
+ * the stack is therefore kept only while it is the innermost. Every function's calls, self cost
+ * and total stay exact; only repeats disappear from trees.
+ */
+#pragma once
+
+#include "symbolize/trace/graph.h"
+
+enum context_root {
+    ROOT_WHOLE, /* the start of a thread or a coroutine */
+    ROOT_UNKNOWN,
+    ROOT_AFTER_GAP,
+};
+
+enum site_use {
+    SITE_BRANCHES,       /* the site's last instruction made the call */
+    SITE_IS_INTERRUPTED, /* by a signal, after its last instruction */
+    SITE_FOLLOWS_CALL,   /* only the block to which the call returned is known */
+};
+
+struct context {
+    uint32_t caller; /* NO_ID for a root. It may be newer than its callee. */
+    uint32_t thread;
+    const struct code_block *site;
+    const struct code_function *function;
+    uint64_t calls;
+    uint32_t last_slice; /* the timeline's */
+    uint8_t root;        /* enum context_root */
+    uint8_t site_use;    /* enum site_use */
+    bool is_repeat;
+};
+
+struct path_cost {
+    const struct code_path *path; /* NULL in an empty slot */
+    uint32_t context;
+    /* For a call, the context that it enters and runs in. For a jump, its transfer. */
+    uint32_t outcome;
+    uint64_t count;
+    uint64_t weight;
+};
+
+struct context_key {
+    uint32_t caller;
+    uint32_t context;
+    const struct code_block *site;
+    const struct code_function *function;
+};
+
+struct context_table {
+    VEC(struct context) contexts;
+    VEC(struct context_key) keys;
+    struct hash_index index;
+    bool has_folded;  /* repeats were left out */
+    bool has_guessed; /* even that left too many, so some calls are under another caller */
+
+    struct path_cost *costs; /* a hash table */
+    size_t cost_mask;
+    size_t cost_count;
+};
+
+void context_table_init(struct context_table *table);
+void context_table_free(struct context_table *table);
+
+uint32_t context_add_root(struct context_table *table, uint32_t thread,
+                          const struct code_function *function, enum context_root root);
+
+uint32_t context_enter(struct context_table *table, uint32_t caller, const struct code_block *site,
+                       enum site_use use, const struct code_function *function);
+
+/* Gives a root the caller to which it has turned out to return, and returns that new root. */
+uint32_t context_add_caller(struct context_table *table, uint32_t root,
+                            const struct code_block *returned_to);
+
+/* A new cost has the outcome NO_ID. It is valid until the next one is added. */
+struct path_cost *path_cost_add(struct context_table *table, uint32_t context,
+                                const struct code_path *path);
+
+static inline size_t path_cost_hash(uint32_t context, const struct code_path *path)
+{
+    return (((uintptr_t)path >> 3) + ((uint64_t)context << 20)) * UINT64_C(0x9e3779b97f4a7c15) >>
+           36;
+}
+
+static inline struct path_cost *path_cost_of(struct context_table *table, uint32_t context,
+                                             const struct code_path *path)
+{
+    for (size_t at = path_cost_hash(context, path);; at++) {
+        struct path_cost *cost = &table->costs[at & table->cost_mask];
+        if (__builtin_expect(cost->path == path && cost->context == context, 1))
+            return cost;
+        if (!cost->path)
+            return path_cost_add(table, context, path);
+    }
+}
+
+/* The context in which the path's instructions ran. */
+static inline uint32_t path_cost_context(const struct path_cost *cost)
+{
+    return cost->path->kind == STEP_CALL ? cost->outcome : cost->context;
+}

@@ -1,0 +1,98 @@
+/*
+ * What all decoders share: it knows the thread and its code at the trace's time, turns runtime
+ * addresses into arrivals, and writes the steps. One thread uses it, for one segment at a time.
+ * It borrows the recording and the graph.
+ */
+#pragma once
+
+#include "symbolize/trace/steps.h"
+
+enum {
+    TARGET_CACHE_SIZE = 1 << 13
+};
+
+struct cached_target {
+    const struct code_block *from;
+    uint64_t runtime_address;
+    const struct arrival *arrival;
+    uint64_t bias;
+    uint64_t version;
+};
+
+struct follower {
+    const struct trace_recording *recording;
+    struct code_graph *graph;
+    bool marks_bias;
+
+    const struct trace_segment *segment;
+    struct decoded_segment *out;
+    enum instruction_set set;
+    int32_t tid; /* or -1, for whichever the CPU runs */
+    uint64_t time;
+    uint64_t marked_time;
+    uint64_t life_valid_until;
+    const struct thread_life *life;
+    const struct traced_process *process;
+    uint64_t code_valid_from;
+    uint64_t code_valid_until;
+
+    /* While it follows code, it has arrived at a block, or else it has run `last`. */
+    const struct arrival *arrival;
+    const struct code_block *last;
+    uint64_t bias;
+    bool is_in_gap;
+    bool missed_code;
+
+    uint64_t version; /* of what addresses mean */
+    uint64_t span_version;
+    uint64_t span_runtime_address;
+    struct bytes span_bytes;
+    struct cached_target targets[TARGET_CACHE_SIZE];
+};
+
+struct follower *follower_create(const struct trace_recording *recording, struct code_graph *graph,
+                                 bool marks_bias);
+
+/* Starts a segment, or starts it again. */
+void follower_begin(struct follower *follower, const struct trace_segment *segment,
+                    struct decoded_segment *out);
+
+void follower_set_time(struct follower *follower, uint64_t time);
+void follower_set_tid(struct follower *follower, int32_t tid);
+void follower_set_instruction_set(struct follower *follower, enum instruction_set set);
+
+static inline bool follower_is_following(const struct follower *follower)
+{
+    return follower->arrival || follower->last;
+}
+
+/* Goes there from the block that ran last, or from nowhere. Missing code is a gap, and false. */
+bool follower_arrive(struct follower *follower, uint64_t runtime_address);
+
+/* These run the block at which it has arrived: all of it, or up to an instruction within it. */
+const struct code_path *follower_run_block(struct follower *follower);
+void follower_run_until(struct follower *follower, uint64_t runtime_address);
+
+/* Arrives at `start`, and runs the instructions from there up to `end`, taking no branch. */
+void follower_run_range(struct follower *follower, uint64_t start, uint64_t end);
+
+void follower_stop(struct follower *follower);
+void follower_gap(struct follower *follower, enum gap_cause cause);
+
+/* The code from that address on; empty if it is not known. */
+struct bytes follower_code(struct follower *follower, uint64_t runtime_address);
+
+static inline struct cached_target *follower_cache_entry(struct follower *follower,
+                                                         const struct code_block *from,
+                                                         uint64_t runtime_address)
+{
+    const uint64_t mixed = ((uintptr_t)from * 31 + runtime_address) * UINT64_C(0x9e3779b97f4a7c15);
+    return &follower->targets[mixed / (UINT64_MAX / TARGET_CACHE_SIZE + 1)];
+}
+
+static inline bool cached_target_is(const struct cached_target *entry, uint64_t version,
+                                    const struct code_block *from, uint64_t runtime_address)
+{
+    return entry->runtime_address == runtime_address && entry->from == from &&
+           entry->version == version;
+}

@@ -1,0 +1,224 @@
+#include "symbolize/trace/pt/segments.h"
+
+#include "core/cursor.h"
+#include "symbolize/trace/pt/reference.h"
+#include "symbolize/trace/pt/walk.h"
+
+/* Small enough that a segment's steps stay in the cache on their way to the stack builder. */
+static const size_t SEGMENT_SIZE = 64 * KIB;
+/* Beyond this without a PSB, the trace is cut by force; CPUs allow 64 MiB between two. */
+static const size_t MAX_SEGMENT_SIZE = 128 * MIB;
+/* For a trace without time, which is then read against the last state of its process. */
+static const uint64_t LATEST_TIME = UINT64_MAX - 1;
+
+struct splitter {
+    struct trace_recording *recording;
+    struct pt_settings settings;
+    trace_segments *segments;
+    u64_vec losses; /* the buffer's offsets at which trace is missing */
+    bool is_open;   /* the last segment can take more bytes */
+    bool follows_loss;
+};
+
+static struct pt_clock clock_for(const struct pt_settings *settings,
+                                 const struct trace_chunk *chunk)
+{
+    return (struct pt_clock){.settings = settings, .reference = chunk->head.reference};
+}
+
+/* Chunks lie in the file in the order in which their buffer produced them. */
+static int compare_chunks(const void *left, const void *right)
+{
+    const struct trace_chunk *a = left;
+    const struct trace_chunk *b = right;
+    return a->head.buffer != b->head.buffer ? COMPARE(a->head.buffer, b->head.buffer)
+                                            : COMPARE(a->bytes.data, b->bytes.data);
+}
+
+static void find_losses(struct splitter *splitter, const struct perf_auxtrace *buffer)
+{
+    splitter->losses.count = 0;
+    vec_foreach (account, &splitter->recording->accounts)
+        if ((account->aux.flags & PERF_AUX_FLAG_TRUNCATED) &&
+            (buffer->cpu >= 0 ? account->id.cpu == buffer->cpu : account->id.tid == buffer->tid))
+            vec_push(&splitter->losses, account->aux.aux_offset + account->aux.size);
+}
+
+/* Two snapshots of one ring may share bytes. Drops those from `next`, if it goes on from there. */
+static bool remove_overlap(const struct trace_chunk *previous, struct trace_chunk *next)
+{
+    enum {
+        MAX_PADDING = 7,
+        SIGNATURE_SIZE = 32, /* a PSB and the time in it */
+    };
+    struct bytes old = previous->bytes;
+    for (int i = 0; i < MAX_PADDING && old.size && old.data[old.size - 1] == 0; i++)
+        old.size--;
+    size_t last_psb = old.size;
+    for (size_t at = 0; (at = pt_find_psb(old, at)) + SIGNATURE_SIZE <= old.size; at += PT_PSB_SIZE)
+        last_psb = at;
+    const uint8_t *found = last_psb < old.size ? memmem(next->bytes.data, next->bytes.size,
+                                                        old.data + last_psb, old.size - last_psb)
+                                               : NULL;
+    if (!found)
+        return false;
+    struct cursor rest = cursor_at(next->bytes, (size_t)(found - next->bytes.data));
+    cursor_skip(&rest, MIN_OF(previous->bytes.size - last_psb, cursor_remaining(&rest)));
+    next->bytes = cursor_rest(&rest);
+    return true;
+}
+
+/* Whether `next` goes on where `chunk` ends. If so, neither keeps bytes that are not trace. */
+static bool join(const struct splitter *splitter, struct trace_chunk *chunk,
+                 struct trace_chunk *next)
+{
+    if (splitter->settings.info.is_snapshot)
+        return remove_overlap(chunk, next);
+    const uint64_t size = next->head.aux_offset - chunk->head.aux_offset;
+    if (chunk->bytes.size - size >= sizeof(uint64_t))
+        return false;
+    chunk->bytes.size = size;
+    return true;
+}
+
+static void open_segment(struct splitter *splitter, uint32_t chunk_index, size_t start,
+                         uint64_t time)
+{
+    const struct perf_auxtrace *head = &splitter->recording->chunks.items[chunk_index].head;
+    trace_segments *segments = splitter->segments;
+    if (!splitter->settings.has_time)
+        time = LATEST_TIME;
+    if (segments->count && vec_last(segments)->buffer == head->buffer)
+        time = MAX_OF(time, vec_last(segments)->time);
+    vec_push(segments, (struct trace_segment){.buffer = head->buffer,
+                                              .first_chunk = chunk_index,
+                                              .start = start,
+                                              .time = time,
+                                              .tid = head->cpu >= 0 ? -1 : head->tid,
+                                              .cpu = head->cpu,
+                                              .follows_loss = splitter->follows_loss});
+    splitter->is_open = true;
+    splitter->follows_loss = false;
+}
+
+static void note_loss(struct splitter *splitter)
+{
+    splitter->is_open = false;
+    splitter->follows_loss = true;
+}
+
+/* Adds a chunk's bytes from `position` up to `end`, among which nothing is missing. */
+static void add_bytes(struct splitter *splitter, uint32_t chunk_index, size_t position, size_t end)
+{
+    const struct trace_chunk *chunk = &splitter->recording->chunks.items[chunk_index];
+    const struct bytes trace = {chunk->bytes.data, end};
+    for (size_t search_from = position; position < end;) {
+        struct trace_segment *open = splitter->is_open ? vec_last(splitter->segments) : NULL;
+        const size_t wanted = open ? SEGMENT_SIZE - MIN_OF(SEGMENT_SIZE, open->size) : 0;
+        const size_t psb = pt_find_psb(trace, MAX_OF(search_from, position + wanted));
+        if (open && open->size + (psb - position) > MAX_SEGMENT_SIZE) {
+            note_loss(splitter);
+            open = NULL;
+        }
+        if (open)
+            open->size += psb - position;
+        trace_recording_release(splitter->recording,
+                                (struct bytes){trace.data + position, psb - position});
+        position = psb;
+        search_from = psb + PT_PSB_SIZE;
+        if (psb == end)
+            return;
+        const struct bytes rest = {trace.data + psb, MIN_OF(end - psb, PT_MAX_HEADER_SIZE)};
+        const struct pt_header header = pt_read_header(rest, clock_for(&splitter->settings, chunk));
+        if (open && !header.is_sound)
+            continue;
+        if (open)
+            open->overlap = rest.size;
+        open_segment(splitter, chunk_index, psb, header.time);
+    }
+}
+
+static void add_chunk(struct splitter *splitter, uint32_t index)
+{
+    const struct trace_chunk *chunk = &splitter->recording->chunks.items[index];
+    size_t position = 0;
+    vec_foreach (loss, &splitter->losses) {
+        const uint64_t end = *loss - chunk->head.aux_offset;
+        if (end <= position || end > chunk->bytes.size)
+            continue;
+        add_bytes(splitter, index, position, end);
+        note_loss(splitter);
+        position = end;
+    }
+    add_bytes(splitter, index, position, chunk->bytes.size);
+}
+
+void pt_split(struct trace_recording *recording, trace_segments *segments)
+{
+    struct splitter splitter = {recording, pt_settings_of(recording), segments, {0}, false, false};
+    vec_sort(&recording->chunks, compare_chunks);
+    for (uint32_t i = 0; i < recording->chunks.count; i++) {
+        struct trace_chunk *chunk = &recording->chunks.items[i];
+        if (i == 0 || chunk[-1].head.buffer != chunk->head.buffer)
+            find_losses(&splitter, &chunk->head);
+        const bool is_last =
+            i + 1 == recording->chunks.count || chunk[1].head.buffer != chunk->head.buffer;
+        const bool is_joined = !is_last && join(&splitter, chunk, chunk + 1);
+        add_chunk(&splitter, i);
+        if (!is_last && !is_joined)
+            note_loss(&splitter);
+        /* An empty segment stands for a loss at the very end. */
+        if (is_last && splitter.follows_loss)
+            open_segment(&splitter, i, 0, 0);
+        splitter.is_open &= !is_last;
+    }
+    vec_free(&splitter.losses);
+}
+
+void pt_workspace_free(struct pt_workspace *workspace)
+{
+    buffer_free(&workspace->trace);
+    pt_flow_free(&workspace->flow);
+}
+
+static void gather(const struct trace_recording *recording, const struct trace_segment *segment,
+                   byte_buffer *out)
+{
+    out->count = 0;
+    const size_t size = segment->size + segment->overlap;
+    for (size_t index = segment->first_chunk; out->count < size; index++) {
+        struct cursor cursor = cursor_at(recording->chunks.items[index].bytes,
+                                         index == segment->first_chunk ? segment->start : 0);
+        const struct bytes part =
+            cursor_bytes(&cursor, MIN_OF(cursor_remaining(&cursor), size - out->count));
+        buffer_append(out, part.data, part.size);
+        trace_recording_release(recording, part);
+    }
+}
+
+void pt_decode_segment(struct follower *follower, struct pt_workspace *workspace,
+                       enum pt_decoder_choice choice)
+{
+    const struct trace_recording *recording = follower->recording;
+    const struct trace_segment *segment = follower->segment;
+    const struct pt_settings settings = pt_settings_of(recording);
+    const struct pt_clock clock =
+        clock_for(&settings, &recording->chunks.items[segment->first_chunk]);
+    struct pt_flow *flow = &workspace->flow;
+    if (segment->size == 0)
+        return;
+    gather(recording, segment, &workspace->trace);
+    pt_flow_parse(flow, buffer_bytes(&workspace->trace), segment->overlap, clock);
+
+    const bool has_libipt = choice != PT_DECODER_OWN && pt_reference_is_available();
+    const bool needs_libipt = choice == PT_DECODER_LIBIPT || flow->is_unusual ||
+                              (flow->has_overflow && pt_reference_knows_overflow_errata(&settings));
+    /* Past missing code, libipt finds its way only at the next PSB, so it would lose more. */
+    if ((!has_libipt || !needs_libipt) &&
+        (pt_walk(follower, flow) || !has_libipt || follower->missed_code))
+        return;
+    follower_begin(follower, segment, follower->out);
+    workspace->trace.count = segment->size;
+    pt_reference_decode(follower, clock, &workspace->trace,
+                        vec_last(&flow->items)->runtime_address);
+}
