@@ -1,6 +1,7 @@
 #include "cli/analysis.h"
 
 #include "cli/terminal.h"
+#include "core/outline.h"
 #include "core/parallel.h"
 #include "core/selection.h"
 #include "core/text.h"
@@ -30,7 +31,9 @@ static bool set_symfs(void *settings, const char *value, struct error *error)
 static bool set_event(void *settings, const char *value, struct error *error)
 {
     (void)error;
-    ((struct analysis *)settings)->event_name = value;
+    struct analysis *analysis = settings;
+    analysis->event_name = value;
+    analysis->load.weighs_trace_time = text_equal(value, TRACE_TIME_EVENT);
     return true;
 }
 
@@ -72,8 +75,41 @@ static bool set_jobs(void *settings, const char *value, struct error *error)
 static bool set_raw_names(void *settings, const char *value, struct error *error)
 {
     (void)value, (void)error;
-    ((struct analysis *)settings)->load.raw_names = true;
+    struct load_options *load = &((struct analysis *)settings)->load;
+    load->raw_names = load->roles.raw_names = true;
     return true;
+}
+
+static bool add_outline(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&((struct analysis *)settings)->load.roles.outlined, value);
+    return true;
+}
+
+static bool add_through(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    struct function_roles *roles = &((struct analysis *)settings)->load.roles;
+    vec_push(&roles->through, value);
+    roles->finds_dispatchers = true;
+    return true;
+}
+
+static bool set_collapse_recursion(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct analysis *)settings)->collapses_recursion = true;
+    return true;
+}
+
+/* The choice is for checking one decoder against the other, so it is no option. */
+static enum pt_decoder_choice chosen_pt_decoder(void)
+{
+    const char *name = getenv("TRACER_PT_DECODER");
+    return text_equal(name, "libipt") ? PT_DECODER_LIBIPT
+           : text_equal(name, "own")  ? PT_DECODER_OWN
+                                      : PT_DECODER_BEST;
 }
 
 const struct command_option analysis_options[] = {
@@ -95,6 +131,18 @@ const struct command_option analysis_options[] = {
      .value_name = "FROM,TO",
      .apply = set_time,
      .help = "only these seconds, counted from the first sample;\neither end may be left out"},
+    {.name = "outline",
+     .value_name = "GLOB",
+     .apply = add_outline,
+     .help = "show calls of these functions or modules as\nleaves, with all the cost beneath them; "
+             "repeats"},
+    {.name = "through",
+     .value_name = "FUNC",
+     .apply = add_through,
+     .help = "FUNC is a dispatcher: charge where it goes to\nits callers; repeats"},
+    {.name = "collapse-recursion",
+     .apply = set_collapse_recursion,
+     .help = "show each function once in a stack"},
     {.name = "symfs",
      .value_name = "DIR",
      .apply = set_symfs,
@@ -111,7 +159,9 @@ void analysis_init(struct analysis *analysis)
 {
     *analysis = (struct analysis){
         .input = DEFAULT_INPUT,
-        .load = {.to_ns = UINT64_MAX, .jobs = parallel_default_jobs()},
+        .load = {.to_ns = UINT64_MAX,
+                 .jobs = parallel_default_jobs(),
+                 .pt_decoder = chosen_pt_decoder()},
         .notices = {.listener = say_notice},
     };
 }
@@ -119,6 +169,8 @@ void analysis_init(struct analysis *analysis)
 void analysis_free(struct analysis *analysis)
 {
     vec_free(&analysis->threads);
+    vec_free(&analysis->load.roles.outlined);
+    vec_free(&analysis->load.roles.through);
     profile_free(&analysis->profile);
     notices_free(&analysis->notices);
 }
@@ -134,6 +186,26 @@ static bool advise_on_opening(const struct analysis *analysis, struct error *err
     return error_advise(error, "make one with 'tracer record -- PROGRAM', or name one with -i");
 }
 
+static bool select_event(struct analysis *analysis, struct error *error)
+{
+    struct profile *profile = &analysis->profile;
+    const struct profile_trace *trace = &profile->trace;
+    if (!trace->kind)
+        return profile_select_event(profile, analysis->event_name, &analysis->event, error);
+    if (analysis->event_name && !analysis->load.weighs_trace_time &&
+        !profile_select_event(profile, analysis->event_name, &analysis->event, error))
+        return false;
+    if (!analysis->event_name || analysis->load.weighs_trace_time)
+        analysis->event = trace->event;
+    if (analysis->event != trace->event || trace->has_time ||
+        (!analysis->time_range && !analysis->load.weighs_trace_time))
+        return true;
+    return error_set(error, ERROR_UNSUPPORTED, "%s needs time, which %s; its cost is instructions",
+                     analysis->time_range ? "--time" : "--event " TRACE_TIME_EVENT,
+                     trace->emulator ? "an emulated trace does not have"
+                                     : "this trace does not have");
+}
+
 bool analysis_load(struct analysis *analysis, struct error *error)
 {
     CLEANUP(perf_file_close) struct perf_file file;
@@ -144,13 +216,21 @@ bool analysis_load(struct analysis *analysis, struct error *error)
     if (profile->events.count == 0)
         return error_set(error, ERROR_FORMAT,
                          "cannot read %s: it ends before it describes any event", file.name);
-    return profile_select_threads(profile, &analysis->threads, error) &&
-           profile_select_event(profile, analysis->event_name, &analysis->event, error);
+    if (!profile_select_threads(profile, &analysis->threads, error) ||
+        !select_event(analysis, error))
+        return false;
+    profile_check_roles(profile, &analysis->load.roles, &analysis->notices);
+    profile_outline(profile, &analysis->load.roles);
+    if (analysis->collapses_recursion)
+        profile_collapse_recursion(profile);
+    return true;
 }
 
 const char *analysis_why_empty(const struct analysis *analysis)
 {
     if (analysis->time_range || analysis->threads.count || analysis->event_name)
         return "no samples pass the filters";
+    if (analysis->profile.trace.kind)
+        return "none of the trace could be followed";
     return "the recording has no samples; record a longer run, or sample faster with -F";
 }

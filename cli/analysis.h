@@ -9,6 +9,7 @@ struct analysis {
     struct load_options load;
     const char *event_name;
     string_vec threads;
+    bool collapses_recursion;
     const char *time_range; /* as typed, or NULL */
 
     struct profile profile;

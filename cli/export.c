@@ -81,6 +81,25 @@ static void mention_other_events(const struct analysis *analysis)
     }
 }
 
+static void describe_trace(const struct analysis *analysis, const struct export_format *format)
+{
+    const struct profile_trace *trace = &analysis->profile.trace;
+    const uint64_t gaps = trace_gap_count(&trace->gaps);
+    if (trace->emulator)
+        say("the trace is emulated, so its weights are instructions, not time");
+    if (gaps)
+        say("the trace has %s gap%s; stacks that lost their callers there are under " GAP_NAME,
+            count_text(gaps).text, plural(gaps));
+    if (trace->has_folded_recursion)
+        say("the trace has so many different stacks that repeated calls in a stack are folded");
+    if (!trace->merged_below || !format->needs_timeline)
+        return;
+    const bool is_time = analysis->profile.events.items[trace->event].unit == UNIT_NANOSECONDS;
+    say("there are too many calls to show each, so those within %s%s are merged; totals are exact",
+        is_time ? duration_text(trace->merged_below).text : count_text(trace->merged_below).text,
+        is_time ? "" : " instructions");
+}
+
 static bool write_export(struct analysis *analysis, const struct export_format *format,
                          const char *path, struct error *error)
 {
@@ -95,6 +114,9 @@ static bool write_export(struct analysis *analysis, const struct export_format *
     if (totals.weight == 0)
         return error_set(error, ERROR_UNSUPPORTED, "nothing to export: %s",
                          analysis_why_empty(analysis));
+    const bool is_traced = analysis->profile.events.items[analysis->event].stacks == STACKS_TRACED;
+    if (is_traced)
+        describe_trace(analysis, format);
     mention_other_events(analysis);
     if (analysis->profile.lost)
         say("%s sample%s lost while recording", count_text(analysis->profile.lost).text,
@@ -107,7 +129,9 @@ static bool write_export(struct analysis *analysis, const struct export_format *
                                            &analysis->notices});
     if (!output_file_commit(&output, error))
         return false;
-    if (!text_equal(path, "-"))
+    if (!text_equal(path, "-") && is_traced)
+        say("wrote the trace to %s%s", path, format->how_to_open);
+    else if (!text_equal(path, "-"))
         say("wrote %s sample%s to %s%s", count_text(totals.samples).text, plural(totals.samples),
             path, format->how_to_open);
     return true;

@@ -11,7 +11,7 @@
 const struct command *const all_commands[] = {
     &record_command,
     &report_command,
-    &export_command,
+    &export_command, &script_command,
     &completion_command,
     NULL,
 };

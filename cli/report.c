@@ -5,15 +5,11 @@
 
 #include <stdio.h>
 
-enum {
-    DEFAULT_FUNCTION_ROWS = 12,
-    DEFAULT_LINE_ROWS = 20
-};
-
 struct report_settings {
     enum view_kind kind;
     const char *callee;
     bool json;
+    bool shows_linkage;
     uint64_t row_limit; /* zero for the view's default */
     double min_percent;
 };
@@ -21,7 +17,8 @@ struct report_settings {
 static bool choose_view(struct report_settings *settings, enum view_kind kind, struct error *error)
 {
     if (settings->kind != VIEW_FUNCTIONS && settings->kind != kind)
-        return error_set(error, ERROR_USAGE, "choose only one of --tree, --callers and --lines");
+        return error_set(error, ERROR_USAGE,
+                         "choose only one of --tree, --callers, --lines and --dispatch");
     settings->kind = kind;
     return true;
 }
@@ -36,6 +33,18 @@ static bool set_lines(void *settings, const char *value, struct error *error)
 {
     (void)value;
     return choose_view(settings, VIEW_LINES, error);
+}
+
+static bool set_dispatch(void *settings, const char *value, struct error *error)
+{
+    (void)value;
+    return choose_view(settings, VIEW_DISPATCH, error);
+}
+
+static bool set_linkage(void *settings, const char *value, struct error *error)
+{
+    ((struct report_settings *)settings)->shows_linkage = true;
+    return set_dispatch(settings, value, error);
 }
 
 static bool set_callers(void *settings, const char *value, struct error *error)
@@ -74,6 +83,8 @@ static bool build_rows(struct view *view, const char *callee, struct error *erro
 {
     const struct profile *profile = view->profile;
     const uint32_t event = view->analysis->event;
+    if (view->kind == VIEW_DISPATCH)
+        return true;
     if (view->kind == VIEW_CALLERS) {
         AUTO_FREE bool *matched = xcalloc(profile->functions.count, sizeof *matched);
         if (!profile_match_functions(profile, callee, matched, error))
@@ -99,6 +110,8 @@ static void print_text(const struct view *view)
         AUTO_FREE char *reason =
             xasprintf("Nothing to show: %s.", analysis_why_empty(view->analysis));
         print_wrapped(reason, view->width);
+    } else if (view->kind == VIEW_DISPATCH) {
+        print_dispatch(view);
     } else if (view->kind == VIEW_TREE || view->kind == VIEW_CALLERS) {
         print_call_tree(view);
     } else {
@@ -114,18 +127,25 @@ static int run_report(int argc, char **argv)
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
     command_parse(&report_command, argc, argv, &settings, &analysis);
+    if (settings.kind == VIEW_FUNCTIONS && analysis.load.roles.through.count)
+        settings.kind = VIEW_DISPATCH;
+    analysis.load.roles.finds_dispatchers |= settings.kind == VIEW_DISPATCH;
+    analysis.load.needs_lines = settings.kind == VIEW_LINES;
     struct error error;
     if (!analysis_load(&analysis, &error))
         return command_fail(&report_command, &error);
 
-    const size_t default_limit =
-        settings.kind == VIEW_LINES ? DEFAULT_LINE_ROWS : DEFAULT_FUNCTION_ROWS;
+    CLEANUP(dispatch_report_free) struct dispatch_report dispatch = {0};
+    if (settings.kind == VIEW_DISPATCH)
+        dispatch_report_build(&dispatch, &analysis.profile, analysis.event, &analysis.load.roles,
+                              settings.shows_linkage);
     struct view view = {
         .kind = settings.kind,
         .analysis = &analysis,
         .profile = &analysis.profile,
         .totals = profile_event_totals(&analysis.profile, analysis.event),
-        .row_limit = settings.row_limit ? settings.row_limit : default_limit,
+        .row_limit = settings.row_limit,
+        .dispatch = &dispatch,
         .min_percent = settings.min_percent,
         .width = terminal_width(),
     };
@@ -139,7 +159,7 @@ static int run_report(int argc, char **argv)
 const struct command report_command = {
     .name = "report",
     .summary = "show where the time went",
-    .usage = "[-i FILE] [--tree | --callers FUNC | --lines] [OPTIONS]",
+    .usage = "[-i FILE] [--tree | --callers FUNC | --lines | --dispatch] [OPTIONS]",
     .description = "Shows the hottest functions of a recording and its hottest path. Self is the\n"
                    "share spent in a function itself; Total includes what it called.",
     .options =
@@ -150,6 +170,12 @@ const struct command report_command = {
              .apply = set_callers,
              .help = "the lines that call FUNC, and their callers;\nFUNC may be a glob"},
             {.name = "lines", .apply = set_lines, .help = "the hottest source lines"},
+            {.name = "dispatch",
+             .apply = set_dispatch,
+             .help = "indirect calls and jumps, and their targets"},
+            {.name = "linkage",
+             .apply = set_linkage,
+             .help = "the same, with calls through the PLT and GOT"},
             {.name = "json", .apply = set_json, .help = "print one JSON object, with every row"},
             {.name = "limit",
              .letter = 'n',

@@ -121,13 +121,13 @@ static cost_rows list_in_preorder(struct tree_nodes *nodes)
     return listed;
 }
 
-static uint64_t *self_weights(const struct profile *profile, uint32_t event)
+static uint64_t *calls_by_stack(const struct profile *profile, uint32_t event)
 {
-    uint64_t *weights = xcalloc(profile->stacks.nodes.count, sizeof *weights);
+    uint64_t *calls = xcalloc(profile->stacks.nodes.count, sizeof *calls);
     vec_foreach (cost, &profile->costs)
         if (cost->event == event)
-            weights[cost->stack] += cost->weight;
-    return weights;
+            calls[cost->stack] += cost->calls;
+    return calls;
 }
 
 static void add_to_row(struct cost_row *row, uint64_t self, uint64_t total, bool is_inlined)
@@ -145,12 +145,14 @@ cost_rows call_tree_build(const struct profile *profile, uint32_t event,
     struct tree_nodes nodes = {.profile = profile, .table = &grouped.table};
     vec_resize(&nodes.rows, grouped.table.nodes.count);
 
-    AUTO_FREE uint64_t *self = self_weights(profile, event);
+    AUTO_FREE uint64_t *self = profile_self_weights(profile, event);
+    AUTO_FREE uint64_t *calls = calls_by_stack(profile, event);
     AUTO_FREE uint64_t *beneath = xcalloc(profile->stacks.nodes.count, sizeof *beneath);
     for (size_t stack = profile->stacks.nodes.count; stack-- > 1;) {
         const struct stack_node node = profile->stacks.nodes.items[stack];
         const uint64_t total = self[stack] + beneath[stack];
         beneath[node.caller] += total;
+        nodes.rows.items[grouped.of_stack[stack]].calls += calls[stack];
         if (total)
             add_to_row(&nodes.rows.items[grouped.of_stack[stack]], self[stack], total,
                        profile->frames.items[node.item].is_inlined);
@@ -162,7 +164,8 @@ cost_rows call_tree_callers(const struct profile *profile, uint32_t event, const
 {
     AUTO_FREE uint32_t *by_function = group_frames(profile, GROUP_BY_FUNCTION);
     AUTO_FREE uint32_t *by_line = group_frames(profile, GROUP_BY_LINE);
-    AUTO_FREE uint64_t *weights = self_weights(profile, event);
+    AUTO_FREE uint64_t *weights = profile_self_weights(profile, event);
+    AUTO_FREE uint64_t *calls = calls_by_stack(profile, event);
     CLEANUP(stack_table_free) struct stack_table inverted;
     stack_table_init(&inverted);
     struct tree_nodes nodes = {.profile = profile, .table = &inverted};
@@ -172,7 +175,10 @@ cost_rows call_tree_callers(const struct profile *profile, uint32_t event, const
     for (uint32_t leaf = 1; leaf < profile->stacks.nodes.count; leaf++) {
         uint32_t path = EMPTY_STACK;
         uint32_t previous_function = NO_ID;
-        for (uint32_t at = leaf; weights[leaf] && at != EMPTY_STACK; at = links[at].caller) {
+        const uint64_t own_calls =
+            callees[profile->frames.items[links[leaf].item].function] ? calls[leaf] : 0;
+        for (uint32_t at = leaf; (weights[leaf] || own_calls) && at != EMPTY_STACK;
+             at = links[at].caller) {
             const struct profile_frame *frame = &profile->frames.items[links[at].item];
             const bool is_root = path == EMPTY_STACK;
             if (is_root ? !callees[frame->function] : frame->function == previous_function)
@@ -181,6 +187,7 @@ cost_rows call_tree_callers(const struct profile *profile, uint32_t event, const
                                     (is_root ? by_function : by_line)[links[at].item]);
             previous_function = frame->function;
             vec_resize(&nodes.rows, inverted.nodes.count);
+            nodes.rows.items[path].calls += own_calls;
             add_to_row(&nodes.rows.items[path], at == leaf ? weights[leaf] : 0, weights[leaf],
                        frame->is_inlined);
         }
@@ -206,11 +213,12 @@ cost_rows cost_table_build(const struct profile *profile, uint32_t event,
     cost_rows table = {0};
     vec_resize(&table, profile->frames.count);
     vec_foreach (node, &tree) {
-        while (path.count > node->depth)
+        while (path.items && path.count > node->depth)
             times_on_path[path.items[--path.count]]--;
         vec_push(&path, node->frame);
         const bool is_outermost = times_on_path[node->frame]++ == 0;
         table.items[node->frame].frame = node->frame;
+        table.items[node->frame].calls += node->calls;
         add_to_row(&table.items[node->frame], node->self, is_outermost ? node->total : 0,
                    node->is_inlined);
     }
@@ -218,9 +226,9 @@ cost_rows cost_table_build(const struct profile *profile, uint32_t event,
     vec_free(&tree);
 
     size_t count = 0;
-    vec_foreach (row, &table)
-        if (row->total)
-            table.items[count++] = *row;
+    for (size_t i = 0; i < table.count; i++)
+        if (table.items[i].total)
+            table.items[count++] = table.items[i];
     table.count = count;
     qsort_r(table.items, count, sizeof *table.items, compare_table_rows, &profile);
     return table;

@@ -28,6 +28,7 @@ struct cost_row {
     uint32_t depth; /* in a tree; roots are at zero */
     uint64_t self;
     uint64_t total;
+    uint64_t calls;  /* from a branch trace; among callers, those of the root */
     bool is_inlined; /* wherever it had a cost */
 };
 

@@ -18,6 +18,8 @@ void profile_free(struct profile *profile)
     vec_free(&profile->events);
     vec_free(&profile->costs);
     vec_free(&profile->timeline);
+    vec_free(&profile->branches);
+    vec_free(&profile->branch_pairs);
     hash_index_free(&profile->function_index);
     hash_index_free(&profile->cost_index);
 }
@@ -51,6 +53,7 @@ void profile_add_cost(struct profile *profile, const struct profile_cost *cost)
             known->event == cost->event) {
             known->samples += cost->samples;
             known->weight += cost->weight;
+            known->calls += cost->calls;
             return;
         }
     }
@@ -67,6 +70,31 @@ void profile_add_sample(struct profile *profile, const struct profile_slice *sam
                                                      .weight = sample->weight});
     if (profile->keeps_timeline)
         vec_push(&profile->timeline, *sample);
+}
+
+/* Any argument but the first may be NULL. */
+static void rewrite_branches(profile_branches *branches, const uint32_t *stacks,
+                             const bool *kept_threads, const bool *dropped_sites)
+{
+    size_t count = 0;
+    vec_foreach (branch, branches) {
+        if ((kept_threads && !kept_threads[branch->thread]) ||
+            (dropped_sites && dropped_sites[branch->site]))
+            continue;
+        if (stacks) {
+            branch->site = stacks[branch->site];
+            branch->target = stacks[branch->target];
+            branch->previous_target = stacks[branch->previous_target];
+        }
+        branches->items[count++] = *branch;
+    }
+    branches->count = count;
+}
+
+void profile_drop_branches(struct profile *profile, const bool *is_dropped)
+{
+    rewrite_branches(&profile->branches, NULL, NULL, is_dropped);
+    rewrite_branches(&profile->branch_pairs, NULL, NULL, is_dropped);
 }
 
 /* Either argument may be NULL, for no change. Rewrites in place: neither list can grow. */
@@ -88,6 +116,8 @@ static void rewrite(struct profile *profile, const uint32_t *stacks, const bool 
             profile->timeline.items[slice_count++] = *slice;
     }
     profile->timeline.count = slice_count;
+    rewrite_branches(&profile->branches, stacks, kept_threads, NULL);
+    rewrite_branches(&profile->branch_pairs, stacks, kept_threads, NULL);
 }
 
 void profile_replace_stacks(struct profile *profile, const uint32_t *replacements)
@@ -98,6 +128,47 @@ void profile_replace_stacks(struct profile *profile, const uint32_t *replacement
 void profile_keep_threads(struct profile *profile, const bool *kept)
 {
     rewrite(profile, NULL, kept);
+}
+
+uint64_t *profile_self_weights(const struct profile *profile, uint32_t event)
+{
+    uint64_t *weights = xcalloc(profile->stacks.nodes.count, sizeof *weights);
+    vec_foreach (cost, &profile->costs)
+        if (cost->event == event)
+            weights[cost->stack] += cost->weight;
+    return weights;
+}
+
+static bool starts_threads(const struct profile_function *function)
+{
+    static const char *const prefixes[] = {"__libc_start_", "libc_start_", "__clone", "libc.so.6+"};
+    static const char *const names[] = {"_start",       "clone",
+                                        "clone3",       "start_thread",
+                                        "thread_start", "execute_native_thread_routine"};
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
+        if (text_starts_with(function->name, prefixes[i]))
+            return true;
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+        if (text_equal(function->name, names[i]))
+            return true;
+    return false;
+}
+
+bool *profile_mark_thread_starts(const struct profile *profile)
+{
+    bool *is_start = xcalloc(profile->stacks.nodes.count, sizeof *is_start);
+    is_start[EMPTY_STACK] = true;
+    for (size_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        const struct stack_node node = profile->stacks.nodes.items[stack];
+        if (!is_start[node.caller])
+            continue;
+        /* A stripped program's entry point has no name but its address. */
+        const struct profile_function *function = profile_function_of(profile, node.item);
+        is_start[stack] =
+            starts_threads(function) ||
+            (node.caller == EMPTY_STACK && (!*function->module || strstr(function->name, "+0x")));
+    }
+    return is_start;
 }
 
 static bool *mark_truncated_stacks(const struct profile *profile)
@@ -125,6 +196,7 @@ struct profile_totals profile_event_totals(const struct profile *profile, uint32
         totals.samples += cost->samples;
         totals.weight += cost->weight;
         totals.truncated_samples += truncated[cost->stack] ? cost->samples : 0;
+        totals.truncated_weight += truncated[cost->stack] ? cost->weight : 0;
         id_map_put(&threads, (uint32_t)profile->threads.items[cost->thread].tid, 0);
         id_map_put(&processes, (uint32_t)profile->threads.items[cost->thread].pid, 0);
     }

@@ -10,6 +10,9 @@
 
 /* The root of every stack whose outer frames are not known. */
 #define TRUNCATED_NAME "[truncated]"
+/* The same after a gap in a branch trace. */
+#define GAP_NAME "[gap]"
+#define TRACE_TIME_EVENT "time"
 #define UNKNOWN_NAME "[unknown]"
 
 struct profile_function {
@@ -19,6 +22,16 @@ struct profile_function {
     uint32_t line;
 };
 
+/* The branch at a frame's instruction, where the frame is a call site. */
+enum site_kind {
+    SITE_UNKNOWN, /* it is no site, or nobody has looked */
+    SITE_OTHER,
+    SITE_DIRECT_CALL,
+    SITE_DIRECT_JUMP,
+    SITE_CALL, /* indirect; also a direct one into the PLT or a retpoline */
+    SITE_JUMP,
+};
+
 /* A place in a function. One machine instruction gives a frame for each level of inlining. */
 struct profile_frame {
     uint32_t function;
@@ -26,6 +39,13 @@ struct profile_frame {
     const char *file; /* or NULL */
     uint64_t link_address;
     bool is_inlined; /* into the frame below it */
+
+    /* Only on the innermost frame of an instruction, and only for a dispatch report: */
+    uint8_t site;       /* enum site_kind */
+    bool is_linkage;    /* it goes through the PLT or the GOT */
+    bool is_constant;   /* its register seems to hold a fixed address */
+    const char *callee; /* of a direct branch, or NULL */
+    const char *label;  /* at a jump's target, or NULL */
 };
 
 /* A thread that execs becomes a new one, since it then runs another program. */
@@ -44,6 +64,8 @@ enum stack_evidence {
     STACKS_NONE,
     STACKS_FRAME_POINTERS,
     STACKS_UNWOUND,
+    STACKS_BRANCH_RECORDS,
+    STACKS_TRACED,
 };
 
 struct profile_event {
@@ -63,6 +85,56 @@ struct profile_cost {
     uint32_t event;
     uint64_t samples;
     uint64_t weight;
+    uint64_t calls; /* of the stack's last function; branch traces only */
+};
+
+/* How often an indirect branch went to one target. */
+struct profile_branch {
+    uint32_t site;            /* the stack that ends with the branch */
+    uint32_t target;          /* a stack of just the target instruction's frames */
+    uint32_t previous_target; /* in a pair: the same for the frame's jump before */
+    uint32_t thread;
+    uint32_t event;
+    bool stays_in_frame;
+    uint64_t count;
+    uint64_t changes; /* times that the site's last target was another */
+    uint64_t mispredicted;
+    uint64_t weight; /* under the target, where the costs' stacks do not show it */
+};
+
+typedef VEC(struct profile_branch) profile_branches;
+
+/* Of all kinds, in the samples' branch stacks. */
+struct sampled_branches {
+    uint64_t count;
+    uint64_t mispredicted;
+    uint64_t unknown; /* of unknown kind; counted only for a dispatch report */
+    bool has_predictions;
+};
+
+enum trace_kind {
+    TRACE_KIND_NONE,
+    TRACE_KIND_PT,
+    TRACE_KIND_CORESIGHT,
+};
+
+struct trace_gaps {
+    uint64_t overflows;
+    uint64_t losses;
+    uint64_t missing_code;
+    uint64_t damage;
+};
+
+struct profile_trace {
+    enum trace_kind kind;
+    const char *emulator; /* or NULL */
+    uint32_t event;       /* its slices in the timeline follow each other without a break */
+    bool has_time;
+    bool is_snapshot;
+    bool has_folded_recursion;
+    uint64_t instructions;
+    struct trace_gaps gaps;
+    uint64_t merged_below; /* the weight within which the timeline's order is lost; or zero */
 };
 
 /* One step of a thread's history. */
@@ -83,6 +155,11 @@ struct profile {
     VEC(struct profile_cost) costs;
     bool keeps_timeline;
     VEC(struct profile_slice) timeline; /* in time order */
+    profile_branches branches;
+    profile_branches branch_pairs;
+    struct sampled_branches sampled_branches;
+    bool has_probed_branches;
+    struct profile_trace trace;
 
     const char *target;   /* what was recorded, or NULL */
     uint64_t duration_ns; /* from the first sample to the last */
@@ -105,11 +182,25 @@ void profile_add_cost(struct profile *profile, const struct profile_cost *cost);
 /* Adds to the costs, and to the timeline if that is kept. */
 void profile_add_sample(struct profile *profile, const struct profile_slice *sample);
 
-/* Replaces each stack id `s` in the costs and the timeline by `replacements[s]`. */
+/* Replaces each stack id `s` in the costs, the timeline and the branches by `replacements[s]`. */
 void profile_replace_stacks(struct profile *profile, const uint32_t *replacements);
 
 /* Drops the costs and history of the threads that are not marked in `kept`. */
 void profile_keep_threads(struct profile *profile, const bool *kept);
+
+/* Drops the branches whose sites are marked in a list by stack. */
+void profile_drop_branches(struct profile *profile, const bool *is_dropped);
+
+/* An event's weight by stack. The caller frees the list. */
+uint64_t *profile_self_weights(const struct profile *profile, uint32_t event);
+
+/* By stack: whether it holds only the C library's start of a thread. The caller frees the list. */
+bool *profile_mark_thread_starts(const struct profile *profile);
+
+static inline uint64_t trace_gap_count(const struct trace_gaps *gaps)
+{
+    return gaps->overflows + gaps->losses + gaps->missing_code + gaps->damage;
+}
 
 static inline const struct profile_function *profile_function_of(const struct profile *profile,
                                                                  uint32_t frame)
@@ -121,6 +212,7 @@ struct profile_totals {
     uint64_t samples;
     uint64_t weight;
     uint64_t truncated_samples;
+    uint64_t truncated_weight;
     uint32_t threads;
     uint32_t processes;
 };

@@ -2,6 +2,14 @@
 #include "formats/export.h"
 #include "formats/json.h"
 
+enum {
+    MAX_DEPTH = 2000, /* the viewer recurses on frames, and the file repeats them */
+    DEEPER_FRAME = NO_ID - 1,
+};
+
+/* Numbers in the file, beyond which a browser needs long to open it. */
+static const uint64_t COMFORTABLE_SIZE = 30 * 1000 * 1000;
+
 /* A stack of functions, and the weight of the consecutive samples that had it. */
 struct run {
     uint32_t stack;
@@ -22,7 +30,35 @@ struct exporter {
     /* The viewer copies the frame table for each thread, so it holds only what is used. */
     struct id_map index_of_frame;
     u32_vec used_frames;
+    u32_vec depths; /* by stack */
+    bool is_capped;
+    uint64_t size;
 };
+
+/* A deeper stack keeps its outer frames and its leaf, with a mark for those between. */
+static void cap_depth(struct exporter *exporter)
+{
+    struct stack_table *table = &exporter->stacks.table;
+    const size_t count = table->nodes.count;
+    AUTO_FREE uint32_t *kept = xcalloc(count, sizeof *kept);
+    AUTO_FREE uint32_t *capped = xcalloc(count, sizeof *capped);
+    vec_resize(&exporter->depths, 1);
+    for (uint32_t stack = 1; stack < table->nodes.count; stack++) {
+        const struct stack_node node = table->nodes.items[stack];
+        const uint32_t depth = exporter->depths.items[node.caller] + 1;
+        vec_push(&exporter->depths, depth);
+        if (stack >= count)
+            continue;
+        kept[stack] = depth <= MAX_DEPTH - 2 ? stack : kept[node.caller];
+        capped[stack] =
+            depth <= MAX_DEPTH
+                ? stack
+                : stack_table_push(table, stack_table_push(table, kept[stack], DEEPER_FRAME),
+                                   node.item);
+    }
+    for (size_t stack = 0; stack < exporter->profile->stacks.nodes.count; stack++)
+        exporter->stacks.of_stack[stack] = capped[exporter->stacks.of_stack[stack]];
+}
 
 static void split_by_thread(struct exporter *exporter, uint32_t event)
 {
@@ -44,6 +80,7 @@ static uint32_t frame_index(struct exporter *exporter, uint32_t frame)
     if (index == NO_ID) {
         index = (uint32_t)exporter->used_frames.count;
         vec_push(&exporter->used_frames, frame);
+        exporter->is_capped |= frame == DEEPER_FRAME;
         id_map_put(&exporter->index_of_frame, frame, index);
     }
     return index;
@@ -60,6 +97,7 @@ static void write_samples(struct exporter *exporter, const struct thread_history
         vec_foreach (frame, &frames)
             json_write_u64(json, NULL, frame_index(exporter, *frame));
         json_write_array_end(json);
+        exporter->size += frames.count;
     }
     json_write_array_end(json);
     vec_free(&frames);
@@ -70,21 +108,69 @@ static void write_samples(struct exporter *exporter, const struct thread_history
     json_write_array_end(json);
 }
 
+static void write_event(struct exporter *exporter, const char *type, uint32_t stack, uint64_t at)
+{
+    struct json_writer *json = &exporter->json;
+    json_write_object_start(json, NULL);
+    json_write_text(json, "type", type);
+    json_write_u64(json, "frame",
+                   frame_index(exporter, exporter->stacks.table.nodes.items[stack].item));
+    json_write_u64(json, "at", at);
+    json_write_object_end(json);
+    exporter->size += 10;
+}
+
+/* Closes the frames of one stack and opens those of the next, down to what they share. */
+static void write_change(struct exporter *exporter, uint32_t from, uint32_t to, uint64_t at,
+                         u32_vec *opening)
+{
+    const struct stack_node *nodes = exporter->stacks.table.nodes.items;
+    while (from != to) {
+        if (exporter->depths.items[from] >= exporter->depths.items[to]) {
+            write_event(exporter, "C", from, at);
+            from = nodes[from].caller;
+        } else {
+            vec_push(opening, to);
+            to = nodes[to].caller;
+        }
+    }
+    while (opening->count)
+        write_event(exporter, "O", opening->items[--opening->count], at);
+}
+
+static void write_events(struct exporter *exporter, const struct thread_history *history)
+{
+    u32_vec opening = {0};
+    uint32_t stack = EMPTY_STACK;
+    uint64_t at = 0;
+    json_write_array_start(&exporter->json, "events");
+    vec_foreach (run, &history->runs) {
+        write_change(exporter, stack, run->stack, at, &opening);
+        stack = run->stack;
+        at += run->weight;
+    }
+    write_change(exporter, stack, EMPTY_STACK, at, &opening);
+    json_write_array_end(&exporter->json);
+    vec_free(&opening);
+}
+
 static void write_thread(struct exporter *exporter, size_t thread_id)
 {
     struct json_writer *json = &exporter->json;
     const struct profile_thread *thread = &exporter->profile->threads.items[thread_id];
     const struct thread_history *history = &exporter->threads[thread_id];
-    AUTO_FREE char *name =
-        xasprintf("%s (%d), %s", thread->name, thread->tid, exporter->event->name);
+    const bool is_traced = exporter->event->stacks == STACKS_TRACED;
+    AUTO_FREE char *name = xasprintf(
+        "%s (%d), %s%s", thread->name, thread->tid,
+        is_traced && exporter->profile->trace.emulator ? "emulated " : "", exporter->event->name);
     json_write_object_start(json, NULL);
-    json_write_text(json, "type", "sampled");
+    json_write_text(json, "type", is_traced ? "evented" : "sampled");
     json_write_text(json, "name", name);
     json_write_text(json, "unit",
                     exporter->event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "none");
     json_write_u64(json, "startValue", 0);
     json_write_u64(json, "endValue", history->weight);
-    write_samples(exporter, history);
+    (is_traced ? write_events : write_samples)(exporter, history);
     json_write_object_end(json);
 }
 
@@ -111,11 +197,13 @@ static void write_threads(struct exporter *exporter)
 
 static void write_frames(struct exporter *exporter)
 {
+    static const struct profile_function deeper = {.name = "[deeper frames]", .module = ""};
     struct json_writer *json = &exporter->json;
     json_write_object_start(json, "shared");
     json_write_array_start(json, "frames");
     vec_foreach (frame, &exporter->used_frames) {
-        const struct profile_function *function = profile_function_of(exporter->profile, *frame);
+        const struct profile_function *function =
+            *frame == DEEPER_FRAME ? &deeper : profile_function_of(exporter->profile, *frame);
         json_write_object_start(json, NULL);
         json_write_text(json, "name", function->name);
         if (function->file || *function->module)
@@ -138,6 +226,7 @@ void export_speedscope(const struct export_request *request)
         .threads = xcalloc(profile->threads.count, sizeof *exporter.threads),
     };
     grouped_stacks_init(&exporter.stacks, profile, GROUP_BY_FUNCTION);
+    cap_depth(&exporter);
     split_by_thread(&exporter, request->event);
 
     struct json_writer *json = &exporter.json;
@@ -149,6 +238,14 @@ void export_speedscope(const struct export_request *request)
     write_frames(&exporter);
     json_write_object_end(json);
     fputc('\n', request->out);
+    if (exporter.is_capped)
+        notices_add(request->notices,
+                    "stacks deeper than %d frames are cut, and marked [deeper frames]; "
+                    "--collapse-recursion keeps them short",
+                    MAX_DEPTH);
+    if (exporter.size > COMFORTABLE_SIZE)
+        notices_add(request->notices, "the export is large, and a browser may be slow to open it; "
+                                      "--thread, --time and --outline make it smaller");
 
     for (size_t i = 0; i < profile->threads.count; i++)
         vec_free(&exporter.threads[i].runs);
@@ -156,4 +253,5 @@ void export_speedscope(const struct export_request *request)
     grouped_stacks_free(&exporter.stacks);
     id_map_free(&exporter.index_of_frame);
     vec_free(&exporter.used_frames);
+    vec_free(&exporter.depths);
 }

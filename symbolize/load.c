@@ -1,9 +1,10 @@
 #include "symbolize/load.h"
 
 #include "formats/perf/sideband.h"
+#include "symbolize/branch_stacks.h"
 #include "symbolize/events.h"
 #include "symbolize/resolve.h"
-#include "symbolize/unwind/unwind.h"
+#include "symbolize/trace/analysis.h"
 
 #include <inttypes.h>
 
@@ -15,6 +16,8 @@ struct loader {
     struct machine machine;
     struct locations locations;
     struct stack_table raw_stacks;
+    struct trace_recording trace;
+    struct branch_counter branches;
     u32_vec unwound;
     u32_vec previous_path; /* the last sample's stacks, from its root in */
 
@@ -88,8 +91,13 @@ static bool add_sample(struct loader *loader, const struct perf_timed_record *ti
             .sample = &sample,
         };
         unwind_sample(&request, &loader->unwound);
-        slice.stack = intern_unwound(loader);
         slice.thread = machine_thread(&loader->machine, sample.id.pid, sample.id.tid);
+        if (has_branch_call_stack(attr))
+            branch_call_stack_apply(&request, &loader->unwound);
+        else if (sample.branch_stack.size)
+            branch_counter_add(&loader->branches, &request, &slice,
+                               loader->options->roles.finds_dispatchers);
+        slice.stack = intern_unwound(loader);
     }
 
     /* A leader that reads its group stands for a sample of each member. */
@@ -123,7 +131,8 @@ static bool apply_record(struct loader *loader, const struct perf_timed_record *
         loader->profile->throttled++;
         return true;
     default:
-        return machine_apply(&loader->machine, timed);
+        return machine_apply(&loader->machine, timed) &&
+               trace_recording_apply(&loader->trace, timed);
     }
 }
 
@@ -144,8 +153,9 @@ static void read_records(struct loader *loader, struct notices *notices)
 }
 
 /* Only now, because a pipe may name its events late. Equal costs join when stacks are replaced. */
-static void merge_events(const struct perf_metadata *metadata, struct profile *profile)
+static void merge_events(const struct trace_recording *trace, struct profile *profile)
 {
+    const struct perf_metadata *metadata = &trace->file->metadata;
     AUTO_FREE uint32_t *merged = events_describe(metadata, profile);
     vec_foreach (cost, &profile->costs) {
         cost->event = merged[cost->event];
@@ -153,6 +163,35 @@ static void merge_events(const struct perf_metadata *metadata, struct profile *p
     }
     vec_foreach (slice, &profile->timeline)
         slice->event = merged[slice->event];
+    vec_foreach (branch, &profile->branches)
+        branch->event = merged[branch->event];
+    for (size_t i = 0; i < metadata->events.count; i++) {
+        const struct perf_event_attr *attr = &metadata->events.items[i].attr;
+        if (has_branch_call_stack(attr))
+            profile->events.items[merged[i]].stacks = STACKS_BRANCH_RECORDS;
+        if (trace->kind && attr->type == (trace->pt.pmu_type ?: trace->etm.pmu_type))
+            profile->events.items[merged[i]].is_hidden = true;
+    }
+}
+
+/* Samples and a trace share their locations, so that each is named once. */
+static void name_stacks(struct loader *loader, struct notices *notices)
+{
+    struct trace_analysis trace;
+    const bool has_trace = trace_is_decodable(&loader->trace, notices);
+    if (has_trace)
+        trace_analysis_start(&trace, &loader->trace, loader->options, &loader->locations);
+
+    AUTO_FREE bool *is_wanted = xcalloc(loader->locations.all.count, sizeof *is_wanted);
+    for (size_t stack = 1; stack < loader->raw_stacks.nodes.count; stack++)
+        is_wanted[loader->raw_stacks.nodes.items[stack].item] = true;
+    if (has_trace)
+        collector_mark_locations(trace.collector, is_wanted);
+    AUTO_FREE struct frame_range *frames_of =
+        resolve_locations(&loader->locations, is_wanted, loader->options, loader->profile, notices);
+    resolve_stacks(&loader->raw_stacks, frames_of, loader->profile);
+    if (has_trace)
+        trace_analysis_finish(&trace, frames_of, loader->profile, notices);
 }
 
 void profile_load(struct profile *profile, struct perf_file *file,
@@ -165,12 +204,16 @@ void profile_load(struct profile *profile, struct perf_file *file,
                  (struct module_sources){&file->metadata, options->symfs});
     locations_init(&loader.locations, &loader.machine);
     stack_table_init(&loader.raw_stacks);
+    loader.trace = (struct trace_recording){.file = file, .machine = &loader.machine};
+    loader.branches = (struct branch_counter){.profile = profile, .raw_stacks = &loader.raw_stacks};
 
     read_records(&loader, notices);
     profile->target = target_describe(&file->metadata, &profile->strings);
-    merge_events(&file->metadata, profile);
-    resolve_stacks(&loader.locations, &loader.raw_stacks, options, profile, notices);
+    merge_events(&loader.trace, profile);
+    name_stacks(&loader, notices);
 
+    trace_recording_free(&loader.trace);
+    branch_counter_free(&loader.branches);
     vec_free(&loader.unwound);
     vec_free(&loader.previous_path);
     vec_free(&loader.counter_values);

@@ -1,8 +1,15 @@
 /* From a recording to a profile, in one pass over the file. */
 #pragma once
 
+#include "core/dispatchers.h"
 #include "core/profile.h"
 #include "formats/perf/file.h"
+
+enum pt_decoder_choice {
+    PT_DECODER_BEST, /* tracer's own, and libipt for what that does not cover */
+    PT_DECODER_OWN,
+    PT_DECODER_LIBIPT,
+};
 
 struct load_options {
     const char *symfs; /* or NULL */
@@ -11,6 +18,13 @@ struct load_options {
     unsigned jobs;
     bool raw_names;
     bool keep_timeline;
+    struct function_roles roles;
+    void (*progress)(uint64_t done, uint64_t total); /* or NULL */
+
+    /* For branch traces: */
+    bool needs_lines; /* else all of a function's lines count as one */
+    bool weighs_trace_time;
+    enum pt_decoder_choice pt_decoder;
 };
 
 /* Initialises `profile`, which the caller frees, and which does not borrow from the file. */

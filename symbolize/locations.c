@@ -8,7 +8,7 @@ void locations_init(struct locations *locations, struct machine *machine)
 {
     *locations = (struct locations){.machine = machine,
                                     .cache = xcalloc(CACHE_SIZE, sizeof *locations->cache)};
-    vec_resize(&locations->all, TRUNCATED_LOCATION + 1);
+    vec_resize(&locations->all, GAP_LOCATION + 1);
 }
 
 void locations_free(struct locations *locations)
@@ -27,13 +27,17 @@ static bool is_arm64_sigreturn(const struct elf_image *image, uint64_t link_addr
            bytes_u64_at(elf_image_bytes_at(image, link_address), 0) == UINT64_C(0xd4000001d2801168);
 }
 
-static struct location describe(struct module *module, uint64_t file_offset, bool is_return_address)
+static struct location describe(struct module *module, uint64_t file_offset, enum location_use use)
 {
     enum {
         ENTRY_STUB_SIZE = 128
     };
     /* A call may be a function's last instruction, so the return address may be the next one's. */
-    struct location location = {.module = module, .link_address = file_offset - is_return_address};
+    const bool is_return_address = use == LOCATION_RETURN;
+    struct location location = {.module = module,
+                                .link_address = file_offset - is_return_address,
+                                .file_offset = file_offset - is_return_address,
+                                .use = (uint8_t)use};
     const struct elf_image *image = module_image(module);
     location.is_in_image =
         image && elf_image_link_address(image, location.link_address, &location.link_address);
@@ -56,23 +60,23 @@ static struct location describe(struct module *module, uint64_t file_offset, boo
     return location;
 }
 
-/* No address uses the top bit alone: it is always a copy of the bit below. */
-static uint64_t key_of(uint64_t address, bool is_return_address)
+/* No address needs its top two bits: they are copies of the bit below. */
+static uint64_t key_of(uint64_t address, enum location_use use)
 {
-    return address << 1 | is_return_address;
+    return address << 2 | use;
 }
 
-static uint32_t intern(struct locations *locations, struct module *module, uint64_t file_offset,
-                       bool is_return_address)
+uint32_t locations_at(struct locations *locations, struct module *module, uint64_t file_offset,
+                      enum location_use use)
 {
     if (module->id >= locations->by_module.count)
         vec_resize(&locations->by_module, module->id + 1);
     struct id_map *known = &locations->by_module.items[module->id];
-    uint32_t id = id_map_get(known, key_of(file_offset, is_return_address));
+    uint32_t id = id_map_get(known, key_of(file_offset, use));
     if (id == NO_ID) {
         id = (uint32_t)locations->all.count;
-        vec_push(&locations->all, describe(module, file_offset, is_return_address));
-        id_map_put(known, key_of(file_offset, is_return_address), id);
+        vec_push(&locations->all, describe(module, file_offset, use));
+        id_map_put(known, key_of(file_offset, use), id);
     }
     return id;
 }
@@ -80,10 +84,11 @@ static uint32_t intern(struct locations *locations, struct module *module, uint6
 uint32_t locations_user(struct locations *locations, struct space_view view,
                         uint64_t runtime_address, bool is_return_address)
 {
-    const uint64_t key = key_of(runtime_address, is_return_address);
+    const enum location_use use = is_return_address ? LOCATION_RETURN : LOCATION_INSTRUCTION;
+    const uint64_t key = key_of(runtime_address, use);
     const uint64_t version = view.space->version;
     const bool is_current =
-        version && view.time >= view.space->changed_at && runtime_address >> 63 == 0;
+        version && view.time >= view.space->changed_at && runtime_address >> 62 == 0;
     struct location_cache_entry *entry =
         &locations->cache[hash_u64(key ^ version << 48) % CACHE_SIZE];
     if (is_current && entry->space_version == version && entry->key == key)
@@ -91,10 +96,10 @@ uint32_t locations_user(struct locations *locations, struct space_view view,
 
     const struct mapping *mapping = address_space_find(view.space, runtime_address, view.time);
     const uint32_t location =
-        mapping ? intern(locations, mapping->module,
-                         runtime_address - mapping->runtime_address + mapping->file_offset,
-                         is_return_address)
-                : locations_unknown(locations);
+        mapping
+            ? locations_at(locations, mapping->module,
+                           runtime_address - mapping->runtime_address + mapping->file_offset, use)
+            : locations_unknown(locations);
     if (is_current)
         *entry = (struct location_cache_entry){version, key, location};
     return location;
@@ -103,10 +108,11 @@ uint32_t locations_user(struct locations *locations, struct space_view view,
 uint32_t locations_kernel(struct locations *locations, uint64_t runtime_address,
                           bool is_return_address)
 {
-    return intern(locations, locations->machine->kernel, runtime_address, is_return_address);
+    return locations_at(locations, locations->machine->kernel, runtime_address,
+                        is_return_address ? LOCATION_RETURN : LOCATION_INSTRUCTION);
 }
 
 uint32_t locations_unknown(struct locations *locations)
 {
-    return intern(locations, locations->machine->unmapped, 0, false);
+    return locations_at(locations, locations->machine->unmapped, 0, LOCATION_INSTRUCTION);
 }

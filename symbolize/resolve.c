@@ -1,6 +1,9 @@
 #include "symbolize/resolve.h"
 
 #include "core/parallel.h"
+#include "symbolize/code/labels.h"
+#include "symbolize/code/sites.h"
+#include "symbolize/names.h"
 #include "symbolize/naming.h"
 
 typedef VEC(struct module_names) module_tasks;
@@ -10,7 +13,7 @@ static int compare_locations(const void *left, const void *right)
     const struct location *a = *(const struct location *const *)left;
     const struct location *b = *(const struct location *const *)right;
     return a->link_address != b->link_address ? COMPARE(a->link_address, b->link_address)
-                                              : COMPARE(a, b);
+                                              : COMPARE(a->use, b->use);
 }
 
 /* The largest task starts first. */
@@ -24,8 +27,8 @@ static int compare_tasks(const void *left, const void *right)
 }
 
 /* One task for each module that a stack passes through. */
-static module_tasks plan_tasks(const struct locations *locations,
-                               const struct stack_table *raw_stacks, bool raw_names)
+static module_tasks plan_tasks(const struct locations *locations, const bool *is_wanted,
+                               bool raw_names)
 {
     const struct machine *machine = locations->machine;
     module_tasks tasks = {0};
@@ -33,15 +36,10 @@ static module_tasks plan_tasks(const struct locations *locations,
         vec_push(&tasks, (struct module_names){
                              .machine = machine, .module = *module, .raw_names = raw_names});
 
-    AUTO_FREE bool *is_planned = xcalloc(locations->all.count, sizeof *is_planned);
-    is_planned[TRUNCATED_LOCATION] = true;
-    for (size_t stack = 1; stack < raw_stacks->nodes.count; stack++) {
-        const uint32_t id = raw_stacks->nodes.items[stack].item;
-        const struct location *location = &locations->all.items[id];
-        if (!is_planned[id])
-            vec_push(&tasks.items[location->module->id].locations, location);
-        is_planned[id] = true;
-    }
+    for (size_t id = GAP_LOCATION + 1; tasks.items && id < locations->all.count; id++)
+        if (is_wanted[id])
+            vec_push(&tasks.items[locations->all.items[id].module->id].locations,
+                     &locations->all.items[id]);
     vec_sort(&tasks, compare_tasks);
     while (tasks.count && vec_last(&tasks)->locations.count == 0)
         tasks.count--;
@@ -110,23 +108,76 @@ static void report_problems(const module_tasks *tasks, struct notices *notices)
                     absent_count == 1 ? "binary" : "binaries", buffer_text(&absent));
 }
 
-void resolve_stacks(const struct locations *locations, const struct stack_table *raw_stacks,
-                    const struct load_options *options, struct profile *profile,
-                    struct notices *notices)
+static struct profile_frame *innermost_frame(struct profile *profile, struct frame_range range)
 {
-    module_tasks tasks = plan_tasks(locations, raw_stacks, options->raw_names);
+    return &profile->frames.items[range.first + range.count - 1];
+}
+
+static void describe_sites(const struct module_names *task, const struct location *all,
+                           const struct frame_range *frames_of, struct profile *profile)
+{
+    struct site_scanner scanner = {0};
+    vec_foreach (location, &task->locations) {
+        if ((*location)->use == LOCATION_INSTRUCTION)
+            continue;
+        const struct site site = site_describe(&scanner, *location);
+        struct profile_frame *frame = innermost_frame(profile, frames_of[*location - all]);
+        frame->site = (uint8_t)site.kind;
+        frame->is_linkage = site.is_linkage;
+        frame->is_constant = site.is_constant;
+        frame->callee = site.callee && !task->raw_names
+                            ? source_name(&profile->strings, site.callee)
+                            : string_pool_intern(&profile->strings, site.callee);
+    }
+}
+
+static void name_labels(const struct module_names *task, const struct location *all,
+                        const struct frame_range *frames_of, struct profile *profile)
+{
+    u64_vec link_addresses = {0};
+    vec_foreach (location, &task->locations)
+        if ((*location)->wants_label)
+            vec_push(&link_addresses, (*location)->link_address);
+    string_vec names = {0};
+    labels_find(task->module, &link_addresses, &profile->strings, &names);
+    size_t next = 0;
+    vec_foreach (location, &task->locations)
+        if ((*location)->wants_label)
+            innermost_frame(profile, frames_of[*location - all])->label = names.items[next++];
+    vec_free(&link_addresses);
+    vec_free(&names);
+}
+
+struct frame_range *resolve_locations(const struct locations *locations, const bool *is_wanted,
+                                      const struct load_options *options, struct profile *profile,
+                                      struct notices *notices)
+{
+    static const char *const markers[] = {
+        [TRUNCATED_LOCATION] = TRUNCATED_NAME, [GAP_LOCATION] = GAP_NAME};
+    module_tasks tasks = plan_tasks(locations, is_wanted, options->raw_names);
     parallel_for(tasks.count, options->jobs, run_task, &tasks);
     report_problems(&tasks, notices);
 
-    AUTO_FREE struct frame_range *frames_of = xcalloc(locations->all.count, sizeof *frames_of);
-    frames_of[TRUNCATED_LOCATION] = (struct frame_range){(uint32_t)profile->frames.count, 1};
-    add_frame(profile, &(struct named_frame){.function = TRUNCATED_NAME, .module = ""}, 0, false);
+    struct frame_range *frames_of = xcalloc(locations->all.count, sizeof *frames_of);
+    for (size_t id = 0; id < ARRAY_COUNT(markers); id++) {
+        frames_of[id] = (struct frame_range){(uint32_t)profile->frames.count, 1};
+        add_frame(profile, &(struct named_frame){.function = markers[id], .module = ""}, 0, false);
+    }
     vec_foreach (task, &tasks) {
         add_frames(profile, task, locations, frames_of);
+        if (options->roles.finds_dispatchers) {
+            describe_sites(task, locations->all.items, frames_of, profile);
+            name_labels(task, locations->all.items, frames_of, profile);
+        }
         module_names_free(task);
     }
     vec_free(&tasks);
+    return frames_of;
+}
 
+void resolve_stacks(const struct stack_table *raw_stacks, const struct frame_range *frames_of,
+                    struct profile *profile)
+{
     AUTO_FREE uint32_t *named = xcalloc(raw_stacks->nodes.count, sizeof *named);
     for (size_t raw = 1; raw < raw_stacks->nodes.count; raw++) {
         const struct stack_node node = raw_stacks->nodes.items[raw];

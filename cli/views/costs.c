@@ -6,6 +6,11 @@
 
 #include <stdio.h>
 
+enum {
+    FUNCTION_ROWS = 12,
+    LINE_ROWS = 20,
+};
+
 #define NUMBER_COLUMN(name)                \
     {                                      \
         .title = (name), .is_number = true \
@@ -31,6 +36,12 @@ static double percent_of(const struct view *view, uint64_t weight)
 static void add_share(struct table *table, const struct view *view, uint64_t weight)
 {
     table_add(table, "%5.1f%%", percent_of(view, weight));
+}
+
+static void add_calls(struct table *table, const struct view *view, const struct cost_row *row)
+{
+    table_add(table, "%s",
+              row->calls && view->kind != VIEW_LINES ? count_text(row->calls).text : "");
 }
 
 static void add_function(struct table *table, const struct view *view, const struct cost_row *row,
@@ -59,16 +70,18 @@ static void add_place(struct table *table, const struct view *view, const struct
 
 void print_cost_table(const struct view *view)
 {
-    static const struct table_column columns[] = {NUMBER_COLUMN("Self"), NUMBER_COLUMN("Total"),
-                                                  FUNCTION_COLUMN("Function"), MODULE_COLUMN,
-                                                  SOURCE_COLUMN};
+    static const struct table_column columns[] = {
+        NUMBER_COLUMN("Self"),       NUMBER_COLUMN("Total"), NUMBER_COLUMN("Calls"),
+        FUNCTION_COLUMN("Function"), MODULE_COLUMN,          SOURCE_COLUMN};
     struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
-    const size_t shown = MIN_OF(view->rows.count, view->row_limit);
+    const size_t limit = view->row_limit ?: view->kind == VIEW_LINES ? LINE_ROWS : FUNCTION_ROWS;
+    const size_t shown = MIN_OF(view->rows.count, limit);
     uint64_t unshown_weight = view->totals.weight;
     for (size_t i = 0; i < shown; i++) {
         const struct cost_row *row = &view->rows.items[i];
         add_share(&table, view, row->self);
         add_share(&table, view, row->total);
+        add_calls(&table, view, row);
         add_function(&table, view, row, 0);
         add_place(&table, view, row, view->kind == VIEW_LINES);
         unshown_weight -= row->self;
@@ -111,11 +124,9 @@ void print_hottest_path(const struct view *view)
 void print_call_tree(const struct view *view)
 {
     static const struct table_column columns[] = {
-        NUMBER_COLUMN("Total"),
-        NUMBER_COLUMN("Self"),
-        {.title = "Function", .fitting = FIT_FUNCTION, .min_width = 60},
-        MODULE_COLUMN,
-        SOURCE_COLUMN};
+        NUMBER_COLUMN("Total"), NUMBER_COLUMN("Self"),
+        NUMBER_COLUMN("Calls"), {.title = "Function", .fitting = FIT_FUNCTION, .min_width = 60},
+        MODULE_COLUMN,          SOURCE_COLUMN};
     struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
     const bool is_inverted = view->kind == VIEW_CALLERS;
     /* Past this depth the indentation starts over, and a number tells the depth. */
@@ -133,6 +144,7 @@ void print_call_tree(const struct view *view)
             add_share(&table, view, row->self);
         else
             table_add(&table, "%s", "");
+        add_calls(&table, view, row);
         add_function(&table, view, row, row->depth % max_indent);
         if (row->depth >= max_indent) {
             struct table_cell *cell = vec_last(&table.cells);

@@ -1,4 +1,3 @@
-#include "formats/json.h"
 #include "cli/views/view.h"
 
 static void write_events(struct json_writer *json, const struct view *view)
@@ -46,9 +45,11 @@ static void write_threads(struct json_writer *json, const struct view *view)
     json_write_array_end(json);
 }
 
-static void write_rows(struct json_writer *json, const struct profile *profile, enum view_kind kind,
+static void write_rows(struct json_writer *json, const struct view *view, enum view_kind kind,
                        const cost_rows *rows)
 {
+    const struct profile *profile = view->profile;
+    const bool has_calls = view_is_traced(view) && kind != VIEW_LINES;
     static const char *const keys[] = {[VIEW_FUNCTIONS] = "functions",
                                        [VIEW_LINES] = "lines",
                                        [VIEW_TREE] = "tree",
@@ -63,6 +64,8 @@ static void write_rows(struct json_writer *json, const struct profile *profile, 
         json_write_text(json, "module", function->module);
         json_write_u64(json, "self", row->self);
         json_write_u64(json, "total", row->total);
+        if (has_calls)
+            json_write_u64(json, "calls", row->calls);
         json_write_text(json, "file", by_line ? frame->file : function->file);
         json_write_u64(json, "line", by_line ? frame->line : function->line);
         json_write_bool(json, "inlined", row->is_inlined);
@@ -71,6 +74,32 @@ static void write_rows(struct json_writer *json, const struct profile *profile, 
         json_write_object_end(json);
     }
     json_write_array_end(json);
+}
+
+static void write_trace(struct json_writer *json, const struct profile_trace *trace)
+{
+    const char *format = trace->kind == TRACE_KIND_PT ? "pt" : "coresight";
+    json_write_object_start(json, "trace");
+    json_write_text(json, "source", trace->emulator ? "emulated" : format);
+    json_write_text(json, "format", format);
+    json_write_text(json, "emulator", trace->emulator);
+    json_write_u64(json, "instructions", trace->instructions);
+    json_write_u64(json, "gaps", trace_gap_count(&trace->gaps));
+    json_write_u64(json, "overflows", trace->gaps.overflows);
+    json_write_u64(json, "losses", trace->gaps.losses);
+    json_write_u64(json, "missing_code", trace->gaps.missing_code);
+    json_write_u64(json, "damage", trace->gaps.damage);
+    json_write_bool(json, "folded_recursion", trace->has_folded_recursion);
+    json_write_object_end(json);
+}
+
+static void write_sampled_branches(struct json_writer *json,
+                                   const struct sampled_branches *branches)
+{
+    json_write_object_start(json, "branches");
+    json_write_u64(json, "count", branches->count);
+    json_write_u64(json, "mispredicted", branches->mispredicted);
+    json_write_object_end(json);
 }
 
 void print_json(const struct view *view)
@@ -89,13 +118,20 @@ void print_json(const struct view *view)
     vec_foreach (line, &view->analysis->notices.lines)
         json_write_text(json, NULL, *line);
     json_write_array_end(json);
+    if (profile->trace.kind)
+        write_trace(json, &profile->trace);
+    if (profile->sampled_branches.count)
+        write_sampled_branches(json, &profile->sampled_branches);
     write_threads(json, view);
     if (view->kind != VIEW_FUNCTIONS) {
         cost_rows functions = cost_table_build(profile, view->analysis->event, GROUP_BY_FUNCTION);
-        write_rows(json, profile, VIEW_FUNCTIONS, &functions);
+        write_rows(json, view, VIEW_FUNCTIONS, &functions);
         vec_free(&functions);
     }
-    write_rows(json, profile, view->kind, &view->rows);
+    if (view->kind == VIEW_DISPATCH)
+        write_dispatch_json(json, view);
+    else
+        write_rows(json, view, view->kind, &view->rows);
     json_write_object_end(json);
     putchar('\n');
 }

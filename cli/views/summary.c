@@ -8,9 +8,13 @@ static void print_target(const struct view *view)
 {
     const struct profile_totals *totals = &view->totals;
     AUTO_BUFFER byte_buffer extent = {0};
-    if (totals->samples > 1)
-        buffer_printf(&extent, "  (%s, %u thread%s", duration_text(view->profile->duration_ns).text,
-                      totals->threads, plural(totals->threads));
+    const bool has_duration =
+        view_is_traced(view) ? view->profile->trace.has_time : totals->samples > 1;
+    if (has_duration)
+        buffer_printf(&extent, "  (%s, ", duration_text(view->profile->duration_ns).text);
+    if (has_duration || (view_is_traced(view) && totals->threads))
+        buffer_printf(&extent, "%s%u thread%s", has_duration ? "" : "  (", totals->threads,
+                      plural(totals->threads));
     if (totals->processes > 1)
         buffer_printf(&extent, " in %u processes", totals->processes);
     if (extent.count)
@@ -45,6 +49,7 @@ static void describe_evidence(const struct view *view, byte_buffer *out)
         [STACKS_NONE] = "No stacks were recorded",
         [STACKS_FRAME_POINTERS] = "Stacks follow frame pointers",
         [STACKS_UNWOUND] = "Stacks are unwound from stack dumps",
+        [STACKS_BRANCH_RECORDS] = "Stacks are the CPU's record of the last calls",
     };
     const struct profile *profile = view->profile;
     const struct profile_totals *totals = &view->totals;
@@ -63,6 +68,45 @@ static void describe_evidence(const struct view *view, byte_buffer *out)
     buffer_append_u8(out, '.');
 }
 
+static void describe_trace(const struct view *view, byte_buffer *out)
+{
+    const struct profile_trace *trace = &view->profile->trace;
+    const char *format = trace->kind == TRACE_KIND_PT ? "Intel PT" : "CoreSight";
+    const char *extent = trace->is_snapshot ? "snapshot" : "trace";
+    if (trace->emulator)
+        buffer_printf(out, "Emulated branch trace (%s)", trace->emulator);
+    else
+        buffer_printf(out, "%s %s", format, extent);
+    buffer_printf(out, " of %s instructions. ", count_text(trace->instructions).text);
+    if (view->profile->events.items[trace->event].unit == UNIT_NANOSECONDS)
+        buffer_printf(out, "Cost is time: %s.", duration_text(view->totals.weight).text);
+    else
+        buffer_printf(out, "Cost is instructions%s.",
+                      trace->has_time ? "; --event " TRACE_TIME_EVENT " gives time" : ", not time");
+}
+
+static void describe_gaps(const struct view *view, byte_buffer *out)
+{
+    const struct profile_trace *trace = &view->profile->trace;
+    const struct {
+        uint64_t count;
+        const char *cause;
+    } gaps[] = {{trace->gaps.overflows, "overflow in the CPU"},
+                {trace->gaps.losses, "lost trace"},
+                {trace->gaps.missing_code, "missing code"},
+                {trace->gaps.damage, "trace that does not fit the code"}};
+    for (size_t i = 0; i < ARRAY_COUNT(gaps); i++)
+        if (gaps[i].count)
+            buffer_printf(out, "%s%s gap%s from %s", out->count ? ", " : "",
+                          count_text(gaps[i].count).text, plural(gaps[i].count), gaps[i].cause);
+    buffer_append_text(out, out->count ? "; what ran within gaps is not counted." : "No gaps.");
+    if (view->totals.truncated_weight)
+        buffer_printf(out, " %.1f%% ran under callers that the trace does not show.",
+                      100.0 * (double)view->totals.truncated_weight / (double)view->totals.weight);
+    if (trace->has_folded_recursion && (view->kind == VIEW_TREE || view->kind == VIEW_CALLERS))
+        buffer_append_text(out, " There were so many stacks that repeated calls are folded.");
+}
+
 static void describe_selection(const struct view *view, byte_buffer *out)
 {
     const struct analysis *analysis = view->analysis;
@@ -70,6 +114,8 @@ static void describe_selection(const struct view *view, byte_buffer *out)
         buffer_printf(out, "%s --thread %s", out->count ? "" : "Filtered by", *thread);
     if (analysis->time_range)
         buffer_printf(out, "%s --time %s", out->count ? "" : "Filtered by", analysis->time_range);
+    vec_foreach (pattern, &analysis->load.roles.outlined)
+        buffer_printf(out, "%s --outline %s", out->count ? "" : "Filtered by", *pattern);
     size_t others = 0;
     for (uint32_t i = 0; i < view->profile->events.count; i++) {
         if (i == analysis->event || view->profile->events.items[i].is_hidden)
@@ -90,7 +136,8 @@ static void describe_selection(const struct view *view, byte_buffer *out)
 void print_summary(const struct view *view)
 {
     void (*const parts[])(const struct view *, byte_buffer *) = {
-        describe_sampling, describe_evidence, describe_selection};
+        view_is_traced(view) ? describe_trace : describe_sampling,
+        view_is_traced(view) ? describe_gaps : describe_evidence, describe_selection};
     print_target(view);
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
         AUTO_BUFFER byte_buffer line = {0};

@@ -3,12 +3,15 @@
 
 #include "cli/analysis.h"
 #include "core/call_tree.h"
+#include "core/dispatch.h"
+#include "formats/json.h"
 
 enum view_kind {
     VIEW_FUNCTIONS,
     VIEW_LINES,
     VIEW_TREE,
     VIEW_CALLERS,
+    VIEW_DISPATCH,
 };
 
 struct view {
@@ -16,8 +19,9 @@ struct view {
     const struct analysis *analysis;
     const struct profile *profile;
     struct profile_totals totals;
-    cost_rows rows;     /* a table or a tree, as `kind` says */
-    size_t row_limit;   /* for tables */
+    cost_rows rows; /* a table or a tree, as `kind` says */
+    const struct dispatch_report *dispatch;
+    size_t row_limit;   /* for tables; zero for the view's default */
     double min_percent; /* for trees */
     size_t width;       /* of the terminal, in columns */
 };
@@ -28,5 +32,12 @@ void print_summary(const struct view *view);
 void print_cost_table(const struct view *view);
 void print_hottest_path(const struct view *view);
 void print_call_tree(const struct view *view);
+void print_dispatch(const struct view *view);
 
 void print_json(const struct view *view);
+void write_dispatch_json(struct json_writer *json, const struct view *view);
+
+static inline bool view_is_traced(const struct view *view)
+{
+    return view->profile->events.items[view->analysis->event].stacks == STACKS_TRACED;
+}

@@ -1,0 +1,88 @@
+/* The members that `tracer report --dispatch --json` adds. */
+#include "cli/views/view.h"
+#include "core/source_text.h"
+
+static void write_targets(struct json_writer *json, const struct view *view, const char *key,
+                          const dispatch_targets *targets, bool are_handlers)
+{
+    json_write_array_start(json, key);
+    vec_foreach (target, targets) {
+        const struct profile_frame *frame = &view->profile->frames.items[target->frame];
+        const struct profile_function *function = profile_function_of(view->profile, target->frame);
+        json_write_object_start(json, NULL);
+        json_write_text(json, "name", target->name);
+        json_write_u64(json, "weight", target->weight);
+        json_write_u64(json, "cost", target->cost);
+        if (view->dispatch->evidence == EVIDENCE_BRANCH_STACKS)
+            json_write_u64(json, "mispredicted", target->mispredicted);
+        json_write_text(json, "module", function->module);
+        json_write_text(json, "file", are_handlers ? frame->file : function->file);
+        json_write_u64(json, "line", are_handlers ? frame->line : function->line);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
+}
+
+static void write_site(struct json_writer *json, const struct view *view,
+                       const struct dispatch_site *site, struct source_cache *sources)
+{
+    const struct profile_frame *frame = &view->profile->frames.items[site->frame];
+    const struct profile_function *function = profile_function_of(view->profile, site->frame);
+    json_write_object_start(json, NULL);
+    json_write_text(json, "function", function->name);
+    json_write_text(json, "file", frame->file);
+    json_write_u64(json, "line", frame->line);
+    json_write_text(json, "kind", site->is_jump ? "jump" : "call");
+    json_write_u64(json, "weight", site->weight);
+    json_write_text(json, "module", function->module);
+    json_write_u64(json, "address", frame->link_address);
+    json_write_text(json, "within", view->profile->functions.items[site->outer_function].name);
+    json_write_text(json, "source", source_cache_line(sources, frame->file, frame->line));
+    json_write_text(json, "shape", dispatch_site_shape(site));
+    json_write_bool(json, "linkage", site->is_linkage);
+    json_write_text(json, "through", site->through);
+    json_write_u64(json, "cost", site->cost);
+    json_write_u64(json, "overhead", site->overhead);
+    if (view->dispatch->evidence >= EVIDENCE_PROBES)
+        json_write_u64(json, "changes", site->changes);
+    if (view->dispatch->evidence == EVIDENCE_BRANCH_STACKS)
+        json_write_u64(json, "mispredicted", site->mispredicted);
+    write_targets(json, view, "targets", &site->targets, site->stays_in_frame);
+    json_write_object_end(json);
+}
+
+static void write_interpreter(struct json_writer *json, const struct view *view,
+                              const struct interpreter *interpreter)
+{
+    const bool is_function = interpreter->function != NO_ID;
+    json_write_object_start(json, NULL);
+    json_write_text(json, "function",
+                    is_function ? view->profile->functions.items[interpreter->function].name
+                                : NULL);
+    json_write_u64(json, "weight", interpreter->weight);
+    write_targets(json, view, "handlers", &interpreter->handlers, is_function);
+    json_write_array_start(json, "pairs");
+    vec_foreach (pair, &interpreter->pairs) {
+        json_write_object_start(json, NULL);
+        json_write_text(json, "first", pair->first);
+        json_write_text(json, "second", pair->second);
+        json_write_u64(json, "count", pair->count);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
+    json_write_object_end(json);
+}
+
+void write_dispatch_json(struct json_writer *json, const struct view *view)
+{
+    CLEANUP(source_cache_free) struct source_cache sources = {.symfs = view->analysis->load.symfs};
+    json_write_text(json, "evidence", dispatch_evidence_name(view->dispatch->evidence));
+    json_write_array_start(json, "sites");
+    vec_foreach (site, &view->dispatch->sites)
+        write_site(json, view, site, &sources);
+    json_write_array_end(json);
+    json_write_array_start(json, "interpreters");
+    vec_foreach (interpreter, &view->dispatch->interpreters)
+        write_interpreter(json, view, interpreter);
+    json_write_array_end(json);
+}
