@@ -198,16 +198,18 @@ static void assert_perf_counts_the_calls(void)
                      "1500\n");
 }
 
-Test(replay, perf_counts_the_known_calls_in_a_pt_recording)
+Test(replay, a_pt_recording_gives_the_known_calls)
 {
-    require_tool("perf");
     replay_known_program(ARCH_X86_64);
+    assert_known_calls();
+    require_tool("perf");
     assert_perf_counts_the_calls();
 }
 
-Test(replay, perf_counts_the_known_calls_in_a_coresight_recording)
+Test(replay, a_coresight_recording_gives_the_known_calls)
 {
-    require_perf_with_opencsd();
     replay_known_program(ARCH_ARM64);
+    assert_known_calls();
+    require_perf_with_opencsd();
     assert_perf_counts_the_calls();
 }
