@@ -12,7 +12,7 @@ const struct command *const all_commands[] = {
     &record_command,
     &report_command,
     &export_command, &script_command,
-    &completion_command,
+    &stat_command, &list_command, &doctor_command, &completion_command,
     NULL,
 };
 // clang-format on

@@ -41,3 +41,12 @@ bool output_file_commit(struct output_file *output, struct error *error)
     free(output->temporary);
     return written;
 }
+
+void output_file_abandon(struct output_file *output)
+{
+    if (output->stream != stdout)
+        fclose(output->stream);
+    if (output->temporary)
+        unlink(output->temporary);
+    free(output->temporary);
+}

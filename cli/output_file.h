@@ -16,3 +16,6 @@ bool output_file_open(struct output_file *output, const char *path, struct error
 
 /* Closes the file, and puts it in place unless a write has failed. */
 bool output_file_commit(struct output_file *output, struct error *error);
+
+/* Closes the file, and leaves an earlier one as it was. */
+void output_file_abandon(struct output_file *output);

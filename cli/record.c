@@ -16,17 +16,33 @@ static bool set_output(void *settings, const char *value, struct error *error)
     return true;
 }
 
-static bool add_pids(void *settings, const char *value, struct error *error)
+bool option_to_pids(const char *value, u32_vec *pids, struct error *error)
 {
-    struct record_options *options = settings;
     AUTO_FREE char *list = xstrdup(value);
     for (char *rest = list; rest;) {
         uint64_t pid;
         if (!option_to_u64(strsep(&rest, ","), 1, INT32_MAX, &pid, error))
             return false;
-        vec_push(&options->pids, (uint32_t)pid);
+        vec_push(pids, (uint32_t)pid);
     }
     return true;
+}
+
+static bool add_pids(void *settings, const char *value, struct error *error)
+{
+    return option_to_pids(value, &((struct record_options *)settings)->pids, error);
+}
+
+bool option_to_duration(const char *value, uint64_t *duration_ns, struct error *error)
+{
+    return (text_to_duration_ns(value, duration_ns) && *duration_ns) ||
+           error_set(error, ERROR_USAGE, "'%s' is not a time above zero, such as 10, 2.5 or 500ms",
+                     value);
+}
+
+static bool set_duration(void *settings, const char *value, struct error *error)
+{
+    return option_to_duration(value, &((struct record_options *)settings)->duration_ns, error);
 }
 
 static bool set_system_wide(void *settings, const char *value, struct error *error)
@@ -34,14 +50,6 @@ static bool set_system_wide(void *settings, const char *value, struct error *err
     (void)value, (void)error;
     ((struct record_options *)settings)->is_system_wide = true;
     return true;
-}
-
-static bool set_duration(void *settings, const char *value, struct error *error)
-{
-    struct record_options *options = settings;
-    return (text_to_duration_ns(value, &options->duration_ns) && options->duration_ns) ||
-           error_set(error, ERROR_USAGE, "'%s' is not a time above zero, such as 10, 2.5 or 500ms",
-                     value);
 }
 
 static struct sampling_options *sampling_of(void *settings)
@@ -235,9 +243,7 @@ static bool check_usage(const struct record_options *options, struct error *erro
     return check_trace_usage(options, error);
 }
 
-/* Else the recording could become descriptor 2, and take in messages. The program sees no change.
- */
-static void occupy_closed_standard_streams(void)
+void occupy_closed_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)

@@ -8,3 +8,10 @@ void say_recorded(const char *path, const struct record_totals *totals, bool was
 
 /* `tracer record --trace=emulated`; returns the exit status. */
 int record_emulated(const struct record_options *options, struct notices *notices);
+
+/* The values of -p and --duration, which `tracer stat` has too. */
+bool option_to_pids(const char *value, u32_vec *pids, struct error *error);
+bool option_to_duration(const char *value, uint64_t *duration_ns, struct error *error);
+
+/* Else an output could become descriptor 2, and take in messages. The program sees no change. */
+void occupy_closed_standard_streams(void);

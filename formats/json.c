@@ -2,6 +2,8 @@
 
 #include "core/text.h"
 
+#include <math.h>
+
 static void write_string(FILE *out, const char *text)
 {
     putc_unlocked('"', out);
@@ -84,4 +86,13 @@ void json_write_bool(struct json_writer *json, const char *key, bool value)
 {
     start_value(json, key);
     fputs_unlocked(value ? "true" : "false", json->out);
+}
+
+void json_write_double(struct json_writer *json, const char *key, double value)
+{
+    start_value(json, key);
+    if (isfinite(value))
+        fprintf(json->out, "%.12g", value);
+    else
+        fputs_unlocked("null", json->out);
 }

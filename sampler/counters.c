@@ -26,7 +26,7 @@ static int open_counter(struct counter_set *set, uint32_t event_index, int32_t t
     vec_push(&set->counters, (struct counter){fd, event_index, ring->cpu, is_ring_owner, 0});
     int result =
         kernel->ioctl(kernel, fd, PERF_EVENT_IOC_ID, (uintptr_t)&vec_last(&set->counters)->id);
-    if (result == 0 && !is_ring_owner)
+    if (result == 0 && !is_ring_owner && ring->fd >= 0)
         result = kernel->ioctl(kernel, fd, PERF_EVENT_IOC_SET_OUTPUT, (uintptr_t)ring->fd);
     return result < 0 ? result : fd;
 }

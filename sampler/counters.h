@@ -35,8 +35,6 @@ void counter_set_close(struct counter_set *set);
 void counter_set_enable(const struct counter_set *set);
 void counter_set_disable(const struct counter_set *set);
 
-#define ANY_CPU UINT32_MAX
-
 /* Sends a PERF_EVENT_IOC_* request to one event's counters. Zero, or the last errno. */
 int counter_set_control(const struct counter_set *set, uint32_t event_index, uint32_t cpu,
                         unsigned long request, uintptr_t argument);

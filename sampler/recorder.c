@@ -91,19 +91,6 @@ static bool is_trace(const struct recorder *recorder)
     return recorder->options->trace != TRACE_NONE;
 }
 
-static bool find_processes(struct recorder *recorder, struct error *error)
-{
-    vec_foreach (pid, &recorder->options->pids) {
-        struct process_status status;
-        if (!process_read_status(recorder->kernel, (int32_t)*pid, &status) || status.has_ended)
-            return error_set(error, ERROR_USAGE,
-                             "no process %u is running; find the PID with 'ps' or 'pgrep'", *pid);
-        if (!number_list_contains(&recorder->pids, (uint32_t)status.pid))
-            vec_push(&recorder->pids, (uint32_t)status.pid);
-    }
-    return true;
-}
-
 static bool choose_events(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
@@ -198,7 +185,8 @@ static bool begin_file(struct recorder *recorder, struct error *error)
 bool recorder_start(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
-    if (!choose_events(recorder, error) || !find_processes(recorder, error) ||
+    if (!choose_events(recorder, error) ||
+        !process_find_all(recorder->kernel, &options->pids, &recorder->pids, error) ||
         !signal_watch_open(&recorder->signals, error))
         return false;
     /* Before any limit is raised, as the program would inherit it. */
@@ -254,14 +242,6 @@ static bool store_rounds(void *context, struct bytes records, struct error *erro
     return store_add_round(&recorder->store, records, error);
 }
 
-static bool any_process_is_running(const struct recorder *recorder)
-{
-    vec_foreach (pid, &recorder->pids)
-        if (process_is_running(recorder->kernel, (int32_t)*pid))
-            return true;
-    return false;
-}
-
 static bool should_continue(struct recorder *recorder)
 {
     if (recorder->options->program) {
@@ -271,7 +251,7 @@ static bool should_continue(struct recorder *recorder)
         for (struct stop_signal stop; signal_watch_next(&recorder->signals, &stop);)
             if (!stop.is_ignored)
                 return false;
-        if (recorder->pids.count && !any_process_is_running(recorder))
+        if (recorder->pids.count && !process_any_is_running(recorder->kernel, &recorder->pids))
             return false;
     }
     recorder->reached_deadline = monotonic_ns() >= recorder->deadline_ns;

@@ -82,6 +82,14 @@ int ring_set_try(struct ring_set *set, const struct pmu_table *pmus, const struc
     return 0;
 }
 
+void ring_set_without_buffers(struct ring_set *set, const struct pmu_table *pmus, bool is_by_cpu)
+{
+    *set = (struct ring_set){.kernel = pmus->kernel};
+    for (size_t i = 0; i < (is_by_cpu ? pmus->online_cpus.count : 1); i++)
+        vec_push(&set->rings,
+                 (struct ring){.cpu = is_by_cpu ? pmus->online_cpus.items[i] : ANY_CPU, .fd = -1});
+}
+
 static int open_plain_rings(struct ring_set *set, const struct pmu_table *pmus, size_t data_size)
 {
     return ring_set_try(set, pmus,
@@ -145,6 +153,8 @@ bool ring_set_open(struct ring_set *set, const struct pmu_table *pmus, struct sa
 void ring_set_close(struct ring_set *set)
 {
     vec_foreach (ring, &set->rings) {
+        if (ring->fd < 0)
+            continue;
         if (ring->aux)
             set->kernel->unmap(set->kernel, ring->aux, set->plan.aux_size);
         set->kernel->unmap(set->kernel, ring->control, page_size() + set->plan.data_size);

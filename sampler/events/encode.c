@@ -182,8 +182,8 @@ static bool fail_unknown_event(struct pmu_table *pmus, const char *name, struct 
     vec_foreach (pmu, &pmus->pmus)
         if (pmu->is_core)
             pmu_offer_names(pmus, pmu, "events", &nearest);
-    libpfm_offer_names(&nearest);
-    return fail_unknown("event", &nearest, "see EVENTS in tracer-record(1)", error);
+    libpfm_offer_names(&pmus->strings, &nearest);
+    return fail_unknown("event", &nearest, "see 'tracer list'", error);
 }
 
 /* libpfm4's names have colons of their own, so their modifiers are found from the end. */

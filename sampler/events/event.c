@@ -95,9 +95,12 @@ static bool add_group(event_list *events, struct pmu_table *pmus, const struct g
         return add_group_on(events, pmus, group, NULL, error);
     if (only_pmu || !is_per_core_pmu)
         return add_group_on(events, pmus, group, only_pmu, error);
+    const size_t first = events->count;
     vec_foreach (pmu, &pmus->pmus)
         if (pmu->is_core && !add_group_on(events, pmus, group, pmu, error))
             return false;
+    for (size_t i = first; i < events->count; i++)
+        events->items[i].core_versions = (uint32_t)pmus->core_count;
     return true;
 }
 

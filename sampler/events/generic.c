@@ -96,15 +96,30 @@ bool generic_event_encode(const char *name, struct perf_event_attr *attr)
     return encode_cache_event(name, attr) || encode_raw_event(name, attr);
 }
 
-void generic_event_offer_names(struct string_pool *pool, struct nearest_names *nearest)
+named_events generic_event_list(struct string_pool *pool)
 {
+    named_events events = {0};
     for (size_t i = 0; i < ARRAY_COUNT(generic_events); i++) {
-        nearest_names_offer(nearest, generic_events[i].name);
-        if (generic_events[i].other_name)
-            nearest_names_offer(nearest, generic_events[i].other_name);
+        const char *other = generic_events[i].other_name;
+        vec_push(&events,
+                 (struct named_event){generic_events[i].name,
+                                      other ? string_pool_printf(pool, "or %s", other) : NULL});
     }
     for (size_t cache = 0; cache < ARRAY_COUNT(caches); cache++)
         for (size_t i = 0; i < ARRAY_COUNT(cache_accesses); i++)
-            nearest_names_offer(
-                nearest, string_pool_printf(pool, "%s-%s", caches[cache], cache_accesses[i].name));
+            vec_push(&events, (struct named_event){string_pool_printf(pool, "%s-%s", caches[cache],
+                                                                      cache_accesses[i].name),
+                                                   NULL});
+    return events;
+}
+
+void generic_event_offer_names(struct string_pool *pool, struct nearest_names *nearest)
+{
+    named_events events = generic_event_list(pool);
+    vec_foreach (event, &events)
+        nearest_names_offer(nearest, event->name);
+    vec_free(&events);
+    for (size_t i = 0; i < ARRAY_COUNT(generic_events); i++)
+        if (generic_events[i].other_name)
+            nearest_names_offer(nearest, generic_events[i].other_name);
 }

@@ -26,19 +26,43 @@ enum libpfm_result libpfm_encode(const char *name, struct perf_event_attr *attr,
     return LIBPFM_ENCODED;
 }
 
-void libpfm_offer_names(struct nearest_names *nearest)
+static void list_event(int index, struct string_pool *pool, named_events *events)
 {
-    if (pfm_initialize() != PFM_SUCCESS)
+    pfm_event_info_t event = {.size = sizeof event};
+    if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
         return;
+    vec_push(events, (struct named_event){event.name, event.desc});
+    for (int i = 0; i < event.nattrs; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof mask};
+        if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+            mask.type == PFM_ATTR_UMASK)
+            vec_push(events,
+                     (struct named_event){string_pool_printf(pool, "%s:%s", event.name, mask.name),
+                                          mask.desc});
+    }
+}
+
+named_events libpfm_list(struct string_pool *pool)
+{
+    named_events events = {0};
+    if (pfm_initialize() != PFM_SUCCESS)
+        return events;
     for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
         if (pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
             pmu.type != PFM_PMU_TYPE_CORE)
             continue;
-        for (int index = pmu.first_event; index >= 0; index = pfm_get_event_next(index)) {
-            pfm_event_info_t event = {.size = sizeof event};
-            if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS)
-                nearest_names_offer(nearest, event.name);
-        }
+        for (int index = pmu.first_event; index >= 0; index = pfm_get_event_next(index))
+            list_event(index, pool, &events);
     }
+    return events;
+}
+
+void libpfm_offer_names(struct string_pool *pool, struct nearest_names *nearest)
+{
+    named_events events = libpfm_list(pool);
+    vec_foreach (event, &events)
+        if (!strchr(event->name, ':'))
+            nearest_names_offer(nearest, event->name);
+    vec_free(&events);
 }

@@ -10,6 +10,19 @@
 
 #include <linux/perf_event.h>
 
+struct named_event {
+    const char *name;
+    const char *detail; /* or NULL */
+};
+
+/* The caller frees the list. Its strings are constant, or belong to the pool that was given. */
+typedef VEC(struct named_event) named_events;
+
+named_events generic_event_list(struct string_pool *pool);
+
+/* The events of this CPU's cores, and each with each of its unit masks. */
+named_events libpfm_list(struct string_pool *pool);
+
 /* False unless `name` is a hardware, software or cache event, or "r" and a hexadecimal code. */
 bool generic_event_encode(const char *name, struct perf_event_attr *attr);
 
@@ -25,4 +38,4 @@ enum libpfm_result {
 /* These load libpfm4's tables on first use. */
 enum libpfm_result libpfm_encode(const char *name, struct perf_event_attr *attr,
                                  struct error *error);
-void libpfm_offer_names(struct nearest_names *nearest);
+void libpfm_offer_names(struct string_pool *pool, struct nearest_names *nearest);

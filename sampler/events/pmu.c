@@ -100,6 +100,11 @@ string_vec pmu_list_folder(struct pmu_table *table, const struct pmu *pmu, const
     return names;
 }
 
+char *pmu_read_socket_cpus(const struct pmu_table *table, const struct pmu *pmu)
+{
+    return pmu->is_core ? NULL : pmu_read_file(table, pmu, "cpumask");
+}
+
 /* Names with a dot are an alias's unit or scale. */
 static bool is_plain_name(const char *name)
 {

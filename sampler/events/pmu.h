@@ -38,6 +38,10 @@ char *pmu_read_file(const struct pmu_table *table, const struct pmu *pmu, const 
 /* The names in one of the PMU's folders. The caller frees the list, and the table the names. */
 string_vec pmu_list_folder(struct pmu_table *table, const struct pmu *pmu, const char *folder);
 
+/* For a PMU outside the cores: the list of CPUs that stand for its sockets, to be freed. Or NULL.
+ */
+char *pmu_read_socket_cpus(const struct pmu_table *table, const struct pmu *pmu);
+
 /* The terms that an alias stands for, which the caller frees; or NULL. */
 char *pmu_read_alias(const struct pmu_table *table, const struct pmu *pmu, const char *alias);
 

@@ -164,8 +164,7 @@ static bool explain_unsupported(const struct event_support *support, const struc
                      event->name, strerror(errno_value));
 }
 
-/* These happen only in the kernel, so that without it they would never give a sample. */
-static bool is_scheduler_event(const struct perf_event_attr *attr)
+bool event_is_only_in_kernel(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                                                 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
@@ -177,9 +176,9 @@ bool event_support_settle(const struct event_support *support, struct event *eve
 {
     struct perf_event_attr *attr = &event->attr;
     if (!support->may_see_kernel && !attr->exclude_kernel) {
-        if (event->needs_kernel || is_scheduler_event(attr))
+        if (event->needs_kernel || event_is_only_in_kernel(attr))
             return error_set(error, ERROR_SYSTEM,
-                             "'%s' samples the kernel, but " PARANOID_IS "; " LOWER_PARANOID_TO(1),
+                             "'%s' includes the kernel, but " PARANOID_IS "; " LOWER_PARANOID_TO(1),
                              event->name, support->paranoid_level);
         attr->exclude_kernel = attr->exclude_hv = true;
     }

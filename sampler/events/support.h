@@ -25,6 +25,9 @@ struct event_support {
 /* An event that counts nothing, and that anyone who may use perf events may open. */
 struct perf_event_attr idle_event_attr(void);
 
+/* The scheduler's events, which never occur for one who may not see the kernel. */
+bool event_is_only_in_kernel(const struct perf_event_attr *attr);
+
 /* Fails if no event can be opened at all. */
 bool event_support_probe(struct event_support *support, struct pmu_table *pmus, bool is_system_wide,
                          struct error *error);

@@ -32,6 +32,28 @@ bool process_is_running(struct kernel *kernel, int32_t pid)
     return process_read_status(kernel, pid, &status) && !status.has_ended;
 }
 
+bool process_any_is_running(struct kernel *kernel, const u32_vec *pids)
+{
+    vec_foreach (pid, pids)
+        if (process_is_running(kernel, (int32_t)*pid))
+            return true;
+    return false;
+}
+
+bool process_find_all(struct kernel *kernel, const u32_vec *wanted, u32_vec *pids,
+                      struct error *error)
+{
+    vec_foreach (pid, wanted) {
+        struct process_status status;
+        if (!process_read_status(kernel, (int32_t)*pid, &status) || status.has_ended)
+            return error_set(error, ERROR_USAGE,
+                             "no process %u is running; find the PID with 'ps' or 'pgrep'", *pid);
+        if (!number_list_contains(pids, (uint32_t)status.pid))
+            vec_push(pids, (uint32_t)status.pid);
+    }
+    return true;
+}
+
 static u32_vec list_numbers(struct kernel *kernel, const char *folder)
 {
     struct string_pool pool = {0};

@@ -1,6 +1,7 @@
 /* What /proc says about running processes. The caller frees the lists. */
 #pragma once
 
+#include "core/error.h"
 #include "sampler/kernel.h"
 
 enum {
@@ -19,6 +20,11 @@ struct process_status {
 bool process_read_status(struct kernel *kernel, int32_t pid, struct process_status *status);
 
 bool process_is_running(struct kernel *kernel, int32_t pid);
+bool process_any_is_running(struct kernel *kernel, const u32_vec *pids);
+
+/* Appends the process of each thread or process in `wanted`, once. Fails if one is not running. */
+bool process_find_all(struct kernel *kernel, const u32_vec *wanted, u32_vec *pids,
+                      struct error *error);
 
 u32_vec process_list_all(struct kernel *kernel);
 u32_vec process_list_threads(struct kernel *kernel, int32_t pid);

@@ -1,0 +1,12 @@
+/* The results of `tracer stat`, for people and for programs. `target` says what was counted. */
+#pragma once
+
+#include "sampler/stat/counts.h"
+
+#include <stdio.h>
+
+void stat_print_text(FILE *out, const struct count_table *table, const char *target);
+void stat_print_json(FILE *out, const struct count_table *table, const char *target, int status);
+
+/* "not supported" and the like. */
+const char *count_state_text(enum count_state state);

@@ -1,0 +1,22 @@
+/* The events that have a name on this machine, each one tried. The catalog owns its strings. */
+#pragma once
+
+#include "sampler/stat/counts.h"
+
+struct catalog_entry {
+    const char *name;   /* as -e takes it */
+    const char *source; /* "hardware", "cache", "software", a PMU's name, or "libpfm4" */
+    const char *detail; /* a description or an encoding; or NULL */
+    enum count_state state;
+    bool is_system_wide; /* it takes -a */
+};
+
+struct catalog {
+    struct string_pool strings;
+    VEC(struct catalog_entry) entries; /* those of one source are together */
+};
+
+/* Fills an empty catalog. A `pattern` is a glob for any part of the name or source, in any case. */
+bool catalog_read(struct catalog *catalog, struct kernel *kernel, const char *pattern,
+                  struct error *error);
+void catalog_free(struct catalog *catalog);
