@@ -115,6 +115,13 @@ static bool set_branches(void *settings, const char *value, struct error *error)
     return true;
 }
 
+static bool set_off_cpu(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    sampling_of(settings)->wants_off_cpu = true;
+    return true;
+}
+
 static struct trace_options *tracing_of(void *settings)
 {
     return &((struct record_options *)settings)->tracing;
@@ -163,6 +170,7 @@ static const struct command_option record_option_table[] = {
              "none: record no callers"},
     {"branch-any", 'b', .apply = set_branches,
      .help = "add the CPU's last branches to each sample"},
+    {"off-cpu", .apply = set_off_cpu, .help = "also record where threads wait, and for how long"},
     {"trace", 0, "SOURCE", .value_is_optional = true, .apply = set_trace,
      .help = "record every branch: pt, coresight or emulated\n"
              "(default: hardware if there is any)"},
@@ -200,6 +208,7 @@ static const char *sampling_option(const struct sampling_options *sampling)
            : sampling->frequency_hz    ? "-F"
            : sampling->period          ? "-c"
            : sampling->wants_branches  ? "-b"
+           : sampling->wants_off_cpu   ? "--off-cpu"
            : sampling->stack_dump_size ? "--call-graph"
                                        : NULL;
 }

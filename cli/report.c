@@ -116,7 +116,10 @@ static void print_text(const struct view *view)
         print_call_tree(view);
     } else {
         print_cost_table(view);
-        if (view->kind == VIEW_FUNCTIONS)
+        if (view->kind == VIEW_FUNCTIONS &&
+            view->profile->events.items[view->analysis->event].time == TIME_WALL)
+            print_longest_waits(view);
+        else if (view->kind == VIEW_FUNCTIONS)
             print_hottest_path(view);
     }
 }

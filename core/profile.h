@@ -68,9 +68,18 @@ enum stack_evidence {
     STACKS_TRACED,
 };
 
+/* Anything but TIME_ON_CPU comes from a recording made with --off-cpu. */
+enum time_kind {
+    TIME_ON_CPU,
+    TIME_BLOCKED,
+    TIME_PREEMPTED,
+    TIME_WALL, /* the three together */
+};
+
 struct profile_event {
     const char *name;
     enum weight_unit unit;
+    enum time_kind time;
     enum stack_evidence stacks;
     uint64_t frequency; /* samples a second, or zero */
     uint64_t period;    /* events a sample, if there is no frequency */

@@ -19,6 +19,9 @@ static bool is_event_without_modifiers(const char *event, const char *name)
 
 static uint32_t first_sampled_event(const struct profile *profile)
 {
+    for (uint32_t i = 0; i < profile->events.count; i++)
+        if (profile->events.items[i].time == TIME_WALL)
+            return i;
     uint32_t first = NO_ID;
     vec_foreach (cost, &profile->costs)
         first = MIN_OF(first, cost->event);

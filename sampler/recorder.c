@@ -1,5 +1,6 @@
 #include "sampler/recorder.h"
 
+#include "sampler/off_cpu/sleepers.h"
 #include "sampler/output/describe.h"
 #include "sampler/output/destination.h"
 #include "sampler/output/spool.h"
@@ -30,6 +31,7 @@ struct recorder {
     struct ring_set rings;
     struct counter_set counters;
     struct tracing tracing;
+    struct sleeper_watch sleepers;
 
     struct signal_watch signals;
     int snapshot_signal_fd; /* or -1 */
@@ -68,6 +70,7 @@ void recorder_destroy(struct recorder *recorder)
 {
     program_cancel(&recorder->program);
     tracing_free(&recorder->tracing);
+    sleeper_watch_free(&recorder->sleepers);
     counter_set_close(&recorder->counters);
     ring_set_close(&recorder->rings);
     store_close(&recorder->store);
@@ -147,6 +150,7 @@ static bool open_events(struct recorder *recorder, struct error *error)
     recorder->kernel->raise_limit(recorder->kernel, RLIMIT_NOFILE);
     if (is_trace(recorder) ? !open_for_trace(recorder, error) : !open_for_samples(recorder, error))
         return false;
+    sleeper_watch_init(&recorder->sleepers, &recorder->counters, recorder->notices);
     describe_events(&recorder->metadata, &recorder->counters);
     vec_foreach (event, &recorder->metadata.events)
         if (event->ids.count == 0)
@@ -262,14 +266,21 @@ static int next_timeout_ms(const struct recorder *recorder)
 {
     const uint64_t now_ns = monotonic_ns();
     const uint64_t left_ms = (MAX_OF(recorder->deadline_ns, now_ns) - now_ns) / NS_PER_MS + 1;
-    return (int)MIN_OF(left_ms, DRAIN_INTERVAL_MS);
+    const uint64_t interval_ms =
+        recorder->sleepers.follows_switches ? SLEEPER_VISIT_INTERVAL_MS : DRAIN_INTERVAL_MS;
+    return (int)MIN_OF(left_ms, interval_ms);
 }
 
 static void drain(struct recorder *recorder, struct spool *spool, enum trace_visit visit)
 {
     byte_buffer *round = spool_begin_round(spool);
     tracing_collect(&recorder->tracing, visit, round);
+    const size_t start = round->count;
     ring_set_drain(&recorder->rings, round);
+    if (visit == VISIT_LAST)
+        sleeper_watch_add_end(&recorder->sleepers, round);
+    else
+        sleeper_watch_visit(&recorder->sleepers, round, start);
     spool_end_round(spool);
 }
 
@@ -327,6 +338,8 @@ bool recorder_run(struct recorder *recorder, struct record_totals *totals, struc
     struct spool *spool = spool_start(consumer, SPOOL_LIMIT, error);
     if (!spool)
         return false;
+    sleeper_watch_add_present(&recorder->sleepers, &recorder->pids, spool_begin_round(spool));
+    spool_end_round(spool);
     drain_until_end(recorder, spool);
     if (!finish_file(recorder, spool, error)) {
         fail_to_write(recorder, error);

@@ -82,12 +82,12 @@ int ring_set_try(struct ring_set *set, const struct pmu_table *pmus, const struc
     return 0;
 }
 
-void ring_set_without_buffers(struct ring_set *set, const struct pmu_table *pmus, bool is_by_cpu)
+void ring_set_without_buffers(struct ring_set *set, const struct pmu_table *pmus)
 {
     *set = (struct ring_set){.kernel = pmus->kernel};
-    for (size_t i = 0; i < (is_by_cpu ? pmus->online_cpus.count : 1); i++)
-        vec_push(&set->rings,
-                 (struct ring){.cpu = is_by_cpu ? pmus->online_cpus.items[i] : ANY_CPU, .fd = -1});
+    vec_push(&set->rings, (struct ring){.cpu = ANY_CPU, .fd = -1});
+    vec_foreach (cpu, &pmus->online_cpus)
+        vec_push(&set->rings, (struct ring){.cpu = *cpu, .fd = -1});
 }
 
 static int open_plain_rings(struct ring_set *set, const struct pmu_table *pmus, size_t data_size)

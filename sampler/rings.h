@@ -39,8 +39,8 @@ struct ring_set {
 /* The nearest size that a ring can have, rounded up. */
 size_t ring_size_for(uint64_t bytes);
 
-/* For events that only count: a ring with no descriptor for each CPU, or one for ANY_CPU. */
-void ring_set_without_buffers(struct ring_set *set, const struct pmu_table *pmus, bool is_by_cpu);
+/* For events that only count: a ring with no descriptor for each CPU, and one for ANY_CPU. */
+void ring_set_without_buffers(struct ring_set *set, const struct pmu_table *pmus);
 
 /* Opens all rings or none. Zero or an errno. */
 int ring_set_try(struct ring_set *set, const struct pmu_table *pmus, const struct ring_plan *plan);

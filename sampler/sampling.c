@@ -1,7 +1,9 @@
 #include "sampler/sampling.h"
 
 #include "core/arch.h"
+#include "formats/perf/switches.h"
 #include "sampler/events/branches.h"
+#include "sampler/off_cpu/sleepers.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -51,6 +53,9 @@ static bool check_can_be_sampled(const struct pmu_table *pmus, const struct even
 bool sampling_parse_events(const struct sampling_options *options, struct pmu_table *pmus,
                            event_list *events, struct error *error)
 {
+    /* Time on the CPU can be added to time off it, and cycles cannot. */
+    if (options->event_lists.count == 0 && options->wants_off_cpu && !branch_use_of(options))
+        return event_list_parse(events, pmus, "cpu-clock", error);
     if (options->event_lists.count == 0)
         return event_list_parse(events, pmus, branches_default_event(pmus, branch_use_of(options)),
                                 error);
@@ -178,6 +183,50 @@ static bool add_tracking(const struct event_support *support, event_list *events
     return true;
 }
 
+/* A software event under a name of tracer's own, which gives a sample of each occurrence. */
+static struct event *add_own_event(const struct event_support *support, event_list *events,
+                                   const char *generic_name, const char *name, struct error *error)
+{
+    if (!event_list_parse(events, support->pmus, generic_name, error))
+        return NULL;
+    struct event *event = vec_last(events);
+    free(event->name);
+    event->name = xstrdup(name);
+    event->attr.sample_period = 1;
+    sampling_set_common_fields(support, event);
+    return event;
+}
+
+static bool add_off_cpu(const struct sampling_options *options, const struct event_support *support,
+                        event_list *events, struct notices *notices, struct error *error)
+{
+    const bool wants_stacks = options->call_graph != CALL_GRAPH_NONE;
+    struct event *event = add_own_event(support, events, "dummy:u", OFF_CPU_EVENT, error);
+    if (!event)
+        return false;
+    event->attr.context_switch = true;
+    if (wants_stacks)
+        sleeper_watch_configure(&event->attr, options->stack_dump_size ?: DEFAULT_STACK_DUMP_SIZE);
+    if (!event_support_settle(support, event, error))
+        return error_set(error, ERROR_UNSUPPORTED, "--off-cpu needs Linux 4.3 or later; drop it");
+    if (wants_stacks && !support->may_see_kernel)
+        notices_add(notices,
+                    "without permission for the kernel, waits shorter than %d ms may have no stack",
+                    SLEEPER_VISIT_INTERVAL_MS);
+    if (!wants_stacks || !support->may_see_kernel)
+        return true;
+
+    event = add_own_event(support, events, "context-switches", OFF_CPU_STACKS_EVENT, error);
+    if (!event)
+        return false;
+    /* Only hardware events have branch records. */
+    struct sampling_options stacks = *options;
+    if (stacks.call_graph == CALL_GRAPH_LBR)
+        stacks.call_graph = CALL_GRAPH_DWARF;
+    set_call_graph(&stacks, support, &event->attr);
+    return event_support_settle(support, event, error);
+}
+
 bool sampling_includes_kernel(const event_list *events)
 {
     vec_foreach (event, events)
@@ -205,7 +254,8 @@ bool sampling_configure(const struct sampling_options *options, const struct eve
                     "sampling user code only; the kernel needs root or "
                     "kernel.perf_event_paranoid=1 (it is %" PRId64 ")",
                     support->paranoid_level);
-    if (!add_tracking(support, events, error))
+    if ((options->wants_off_cpu && !add_off_cpu(options, support, events, notices, error)) ||
+        !add_tracking(support, events, error))
         return false;
     if (events->count > 1)
         vec_foreach (event, events)

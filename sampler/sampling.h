@@ -25,6 +25,7 @@ struct sampling_options {
     enum call_graph call_graph;
     uint32_t stack_dump_size; /* a multiple of 8 */
     bool wants_branches;      /* not with CALL_GRAPH_LBR */
+    bool wants_off_cpu;
 };
 
 /* Appends the events that the options name, or else the default. Needs no permission. */

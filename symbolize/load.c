@@ -5,6 +5,7 @@
 #include "symbolize/events.h"
 #include "symbolize/resolve.h"
 #include "symbolize/trace/analysis.h"
+#include "symbolize/waits.h"
 
 #include <inttypes.h>
 
@@ -18,6 +19,7 @@ struct loader {
     struct stack_table raw_stacks;
     struct trace_recording trace;
     struct branch_counter branches;
+    struct waits waits;
     u32_vec unwound;
     u32_vec previous_path; /* the last sample's stacks, from its root in */
 
@@ -79,7 +81,9 @@ static bool add_sample(struct loader *loader, const struct perf_timed_record *ti
     struct perf_sample sample;
     if (!perf_sample_parse(attr, timed->record.bytes, &sample))
         return false;
-    const bool is_wanted = is_in_time_range(loader, sample.id.time);
+    /* A wait may start before the range, and reach into it. */
+    const bool is_of_wait = waits_take_event(&loader->waits, timed->event);
+    const bool is_wanted = is_in_time_range(loader, sample.id.time) || is_of_wait;
     struct profile_slice slice = {.event = timed->event, .weight = sample.period};
     if (is_wanted) {
         const struct unwind_request request = {
@@ -91,6 +95,11 @@ static bool add_sample(struct loader *loader, const struct perf_timed_record *ti
             .sample = &sample,
         };
         unwind_sample(&request, &loader->unwound);
+        if (is_of_wait) {
+            waits_trim_stack(&loader->locations, &loader->unwound);
+            waits_set_stack(&loader->waits, sample.id.tid, intern_unwound(loader));
+            return true;
+        }
         slice.thread = machine_thread(&loader->machine, sample.id.pid, sample.id.tid);
         if (has_branch_call_stack(attr))
             branch_call_stack_apply(&request, &loader->unwound);
@@ -116,6 +125,8 @@ static bool add_sample(struct loader *loader, const struct perf_timed_record *ti
 
 static bool apply_record(struct loader *loader, const struct perf_timed_record *timed)
 {
+    if (waits_follow(&loader->waits, timed))
+        is_in_time_range(loader, timed->id.time);
     switch (timed->record.type) {
     case PERF_RECORD_SAMPLE:
         return add_sample(loader, timed);
@@ -206,14 +217,18 @@ void profile_load(struct profile *profile, struct perf_file *file,
     stack_table_init(&loader.raw_stacks);
     loader.trace = (struct trace_recording){.file = file, .machine = &loader.machine};
     loader.branches = (struct branch_counter){.profile = profile, .raw_stacks = &loader.raw_stacks};
+    waits_init(&loader.waits, &loader.machine, &file->metadata);
 
     read_records(&loader, notices);
     profile->target = target_describe(&file->metadata, &profile->strings);
     merge_events(&loader.trace, profile);
+    waits_add_costs(&loader.waits, options, loader.first_sample_time);
     name_stacks(&loader, notices);
+    waits_add_wall_clock(&loader.waits);
 
     trace_recording_free(&loader.trace);
     branch_counter_free(&loader.branches);
+    waits_free(&loader.waits);
     vec_free(&loader.unwound);
     vec_free(&loader.previous_path);
     vec_free(&loader.counter_values);

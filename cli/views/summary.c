@@ -26,10 +26,42 @@ static void print_target(const struct view *view)
     print_wrapped(buffer_text(&line), view->width);
 }
 
+static uint64_t time_of_kind(const struct profile *profile, enum time_kind kind)
+{
+    for (uint32_t i = 0; i < profile->events.count; i++)
+        if (profile->events.items[i].unit == UNIT_NANOSECONDS &&
+            profile->events.items[i].time == kind)
+            return profile_event_totals(profile, i).weight;
+    return 0;
+}
+
+static void describe_waiting(const struct view *view, const struct profile_event *event,
+                             byte_buffer *out)
+{
+    const struct profile_totals *totals = &view->totals;
+    const struct profile *profile = view->profile;
+    if (event->time == TIME_WALL)
+        buffer_printf(
+            out, "%s of all threads' wall-clock time: %s on the CPU%s, %s blocked, %s preempted.",
+            duration_text(totals->weight).text,
+            duration_text(time_of_kind(profile, TIME_ON_CPU)).text,
+            event->is_user_only ? " in user code" : "",
+            duration_text(time_of_kind(profile, TIME_BLOCKED)).text,
+            duration_text(time_of_kind(profile, TIME_PREEMPTED)).text);
+    else
+        buffer_printf(out, "%s wait%s: %s %s.", count_text(totals->samples).text,
+                      plural(totals->samples), duration_text(totals->weight).text,
+                      event->time == TIME_BLOCKED ? "blocked" : "preempted");
+}
+
 static void describe_sampling(const struct view *view, byte_buffer *out)
 {
     const struct profile_event *event = &view->profile->events.items[view->analysis->event];
     const struct profile_totals *totals = &view->totals;
+    if (event->time != TIME_ON_CPU) {
+        describe_waiting(view, event, out);
+        return;
+    }
     buffer_printf(out, "%s sample%s of %s", count_text(totals->samples).text,
                   plural(totals->samples), event->name);
     if (event->frequency)

@@ -31,6 +31,7 @@ void print_summary(const struct view *view);
 
 void print_cost_table(const struct view *view);
 void print_hottest_path(const struct view *view);
+void print_longest_waits(const struct view *view); /* for an event of TIME_WALL */
 void print_call_tree(const struct view *view);
 void print_dispatch(const struct view *view);
 

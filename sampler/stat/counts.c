@@ -114,6 +114,25 @@ static void add_row(struct count_table *table, const struct pmu_table *pmus,
     vec_push(&table->rows, row);
 }
 
+/*
+ * Lets the events from `first` on follow their thread to any CPU. But before Linux 6.6, only the
+ * CPU tells Arm's PMUs apart, so that there a generic event needs a counter on each.
+ */
+static void follow_threads(const struct pmu_table *pmus, event_list *events, size_t first)
+{
+    for (size_t i = first; i < events->count; i++) {
+        const struct perf_event_attr *attr = &events->items[i].attr;
+        const bool is_generic =
+            attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+        if (is_generic && attr->config >> PERF_PMU_TYPE_SHIFT == 0 && pmus->core_count > 1)
+            return;
+    }
+    for (size_t i = first; i < events->count; i++) {
+        events->items[i].cpus.items[0] = ANY_CPU;
+        events->items[i].cpus.count = 1;
+    }
+}
+
 struct planner {
     struct count_table *table;
     const struct event_support *support;
@@ -144,14 +163,12 @@ static bool plan_version(struct planner *planner, struct event *members, size_t 
         }
         event->is_group_member = table->events.count > first_event;
         event->attr.disabled = !event->is_group_member;
-        if (planner->support->probe_tid != TID_ALL) {
-            event->cpus.items[0] = ANY_CPU;
-            event->cpus.count = 1;
-        }
         vec_push(&table->events, *event);
         vec_push(&table->row_of_event, (uint32_t)(first_row + i));
         *event = (struct event){0};
     }
+    if (planner->support->probe_tid != TID_ALL)
+        follow_threads(planner->support->pmus, &table->events, first_event);
     return true;
 }
 

@@ -51,7 +51,7 @@ static bool prepare(struct session *session, struct error *error)
         !count_table_plan(session->table, &session->support, &events, session->notices, error) ||
         !process_find_all(session->kernel, &options->pids, &session->pids, error))
         return false;
-    ring_set_without_buffers(&session->places, &session->pmus, options->is_system_wide);
+    ring_set_without_buffers(&session->places, &session->pmus);
     vec_foreach (event, &session->table->events)
         event->attr.enable_on_exec = counts_program(session) && !event->is_group_member;
     return signal_watch_open(&session->signals, error);
@@ -132,7 +132,7 @@ static bool read_event(const struct session *session, size_t event_index, struct
 
 /*
  * On a hybrid CPU, a thread's event is enabled all the time but runs only on its own kind of core.
- * That is not multiplexing: the versions of a row share one enabled time, and fill it together.
+ * That is not multiplexing: the counters of a row share one enabled time, and fill it together.
  */
 static bool read_row(const struct session *session, size_t row_index, struct error *error)
 {
@@ -140,16 +140,23 @@ static bool read_row(const struct session *session, size_t row_index, struct err
     const bool is_by_cpu = session->options->is_system_wide;
     struct reading total = {0};
     uint64_t estimate_by_cpu = 0;
+    size_t versions = 0;
     for (size_t i = 0; i < table->events.count; i++) {
+        if (table->row_of_event.items[i] != row_index)
+            continue;
         struct reading sum = {0};
-        if (table->row_of_event.items[i] == row_index &&
-            !read_event(session, i, &sum, &estimate_by_cpu, error))
+        if (!read_event(session, i, &sum, &estimate_by_cpu, error))
             return false;
+        versions++;
         total.value += sum.value;
         total.running_ns += sum.running_ns;
         total.enabled_ns = is_by_cpu ? total.enabled_ns + sum.enabled_ns
-                                     : MAX_OF(total.enabled_ns, sum.enabled_ns);
+                                     : MAX_OF(total.enabled_ns,
+                                              sum.enabled_ns / table->events.items[i].cpus.count);
     }
+    /* They are enabled one after the other, so their times never add up exactly. */
+    if (!is_by_cpu && versions > 1 && total.running_ns >= total.enabled_ns - total.enabled_ns / 100)
+        total.enabled_ns = total.running_ns;
     struct count_row *row = &table->rows.items[row_index];
     if (is_by_cpu)
         row->only_on = NULL;

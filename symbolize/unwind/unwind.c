@@ -2,6 +2,7 @@
 
 #include "symbolize/elf/plt.h"
 #include "symbolize/unwind/frame_state.h"
+#include "symbolize/unwind/prologue.h"
 #include "symbolize/unwind/thread_root.h"
 
 enum {
@@ -157,6 +158,22 @@ static bool try_without_frame(struct unwinder *unwinder, struct frame_state stat
     return false;
 }
 
+/*
+ * The stack of a sleeping thread comes with no frame pointer. The prologue tells where that should
+ * point, and is believed if a return address is there.
+ */
+static void recover_frame_pointer(const struct unwinder *unwinder, struct location location,
+                                  struct frame_state *state)
+{
+    const struct arch_registers numbers = arch_registers(unwinder->request->arch);
+    uint64_t record, depth, return_address;
+    if (frame_state_get(state, numbers.stack_pointer, &record) &&
+        prologue_frame_depth(&location, &depth) &&
+        stack_dump_read(&unwinder->dump, record + depth + WORD, &return_address) &&
+        location_follows_call(location_of(unwinder, find_location(unwinder, return_address, true))))
+        frame_state_set(state, numbers.frame_pointer, record + depth);
+}
+
 /* Returns whether it reached the thread's root. */
 static bool unwind_from(struct unwinder *unwinder, struct frame_state state, bool is_return_address)
 {
@@ -172,9 +189,11 @@ static bool unwind_from(struct unwinder *unwinder, struct frame_state state, boo
         const uint64_t stack_before = state.registers[stack_pointer];
         bool reached_root = false;
 
-        if (location->row) {
-            const enum step_result result =
-                frame_state_step(&state, arch, location->row, &unwinder->dump);
+        const struct cfi_row *row = location->row;
+        if (row) {
+            if (!(state.known >> arch_registers(arch).frame_pointer & 1))
+                recover_frame_pointer(unwinder, *location, &state);
+            const enum step_result result = frame_state_step(&state, arch, row, &unwinder->dump);
             if (result == STEP_FAILED)
                 return finish_by_frame_chain(unwinder, &state);
             if (result == STEP_AT_ROOT)

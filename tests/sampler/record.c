@@ -12,19 +12,6 @@
 
 TestSuite(record, .init = require_perf_events);
 
-/* The words that run a copy of tracer as a user without privileges. */
-static const char *as_ordinary_user(int uid)
-{
-    shell_ok("cp \"$(command -v tracer)\" .");
-    if (geteuid() != 0)
-        return "";
-    require_tool("setpriv");
-    const char *prefix = test_printf("setpriv --reuid %d --regid %d --clear-groups", uid, uid);
-    if (shell("%s true && [ $(cat /proc/sys/kernel/perf_event_paranoid) -le 2 ]", prefix).status)
-        skip_test("no ordinary user may profile here");
-    return prefix;
-}
-
 static void assert_is_finished(const char *path)
 {
     cr_assert(!read_recording(path)->file.is_incomplete);

@@ -206,3 +206,15 @@ size_t count_lines(const char *text)
         count += *text == '\n';
     return count;
 }
+
+const char *as_ordinary_user(int uid)
+{
+    shell_ok("cp \"$(command -v tracer)\" .");
+    if (geteuid() != 0)
+        return "";
+    require_tool("setpriv");
+    const char *prefix = test_printf("setpriv --reuid %d --regid %d --clear-groups", uid, uid);
+    if (shell("%s true && [ $(cat /proc/sys/kernel/perf_event_paranoid) -le 2 ]", prefix).status)
+        skip_test("no ordinary user may profile here");
+    return prefix;
+}

@@ -46,6 +46,9 @@ void require_perf_events(void);
 
 bool kernel_sampling_is_permitted(void);
 
+/* Copies tracer to the scratch folder. Returns the words that run ./tracer without privileges. */
+const char *as_ordinary_user(int uid);
+
 #define assert_contains(text, part)                                                   \
     do {                                                                              \
         const char *text_ = (text), *part_ = (part);                                  \

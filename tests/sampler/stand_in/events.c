@@ -92,7 +92,11 @@ static int64_t read_event(struct kernel *kernel, int fd, void *data, size_t size
 {
     const struct stand_in_event *event = stand_in_event_at(stand_in_of(kernel), fd);
     AUTO_BUFFER byte_buffer values = {0};
-    buffer_append_u64(&values, 0);
+    buffer_append_u64(&values, event->count);
+    if (event->attr.read_format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+        buffer_append_u64(&values, event->enabled_ns);
+    if (event->attr.read_format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+        buffer_append_u64(&values, event->running_ns);
     if (event->attr.read_format & PERF_FORMAT_ID)
         buffer_append_u64(&values, event->id);
     if (event->attr.read_format & PERF_FORMAT_LOST)

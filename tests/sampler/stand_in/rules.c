@@ -79,7 +79,7 @@ static const struct stand_in_core_pmu *find_core(const struct stand_in *machine,
     type = type ?: PERF_TYPE_RAW;
     vec_foreach (core, &machine->cores)
         if ((core->type == type || (is_arm && type == PERF_TYPE_RAW)) &&
-            (core->cpu_mask >> event->cpu & 1))
+            (event->cpu < 0 || (core->cpu_mask >> event->cpu & 1)))
             return core;
     return NULL;
 }
@@ -151,8 +151,8 @@ int stand_in_check_event(struct stand_in *machine, const struct stand_in_event *
         open_count += (*other)->is_open;
     if (open_count >= machine->descriptor_limit)
         return EMFILE;
-    if (event->cpu < 0 || event->cpu >= STAND_IN_CPUS || event->leader->cpu != event->cpu ||
-        event->leader->tid != event->tid)
+    if ((event->cpu < 0 && event->tid == -1) || event->cpu >= STAND_IN_CPUS ||
+        event->leader->cpu != event->cpu || event->leader->tid != event->tid)
         return EINVAL;
     return machine->seccomp_errno
                ?: check_age(machine, &event->attr)

@@ -76,6 +76,9 @@ struct stand_in_event {
     struct stand_in_buffer buffer;
     const char *filter;
     uint64_t lost;
+    uint64_t count; /* these three are for tests to set */
+    uint64_t enabled_ns;
+    uint64_t running_ns;
     bool is_open;
     bool is_enabled;
     bool was_enabled;
