@@ -21,7 +21,7 @@ TEST_DEFINES := -DPROJECT_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
 HAS_LIBIPT := $(shell echo '#include <intel-pt.h>' | $(CC) -E -x c - >/dev/null 2>&1 && echo yes)
 LANGUAGE += $(if $(HAS_LIBIPT),-DHAS_LIBIPT)
 
-LIBS := -ldw -lelf -lzstd -lz -lpfm -liberty -lZydis -lopencsd_c_api $(if $(HAS_LIBIPT),-lipt) \
+LIBS := -ldw -lelf -lzstd -lz -lpfm -liberty -lZydis -lcapstone -lopencsd_c_api $(if $(HAS_LIBIPT),-lipt) \
 	-lm -pthread
 TEST_LIBS := -lcriterion -ljansson
 
@@ -100,6 +100,7 @@ demo:
 test:
 	@.setup/packages install build test
 	@.setup/speedscope
+	@.setup/pprof
 	@$(MAKE) $(SUBMAKE_FLAGS) all $(BUILD)/run-tests
 	$(BUILD)/run-tests $(if $(FILTER),--filter '$(FILTER)')
 

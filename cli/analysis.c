@@ -1,5 +1,6 @@
 #include "cli/analysis.h"
 
+#include "cli/progress.h"
 #include "cli/terminal.h"
 #include "core/outline.h"
 #include "core/parallel.h"
@@ -161,6 +162,7 @@ void analysis_init(struct analysis *analysis)
         .input = DEFAULT_INPUT,
         .load = {.to_ns = UINT64_MAX,
                  .jobs = parallel_default_jobs(),
+                 .progress = progress_show,
                  .pt_decoder = chosen_pt_decoder()},
         .notices = {.listener = say_notice},
     };
@@ -179,7 +181,7 @@ static bool advise_on_opening(const struct analysis *analysis, struct error *err
 {
     if (error->errno_value == EACCES)
         return error_advise(error, "recordings are private to their owner, so run as that user");
-    if (error->errno_value != ENOENT)
+    if (error->errno_value != ENOENT || analysis->input_is_operand)
         return false;
     if (text_equal(analysis->input, DEFAULT_INPUT) && access("perf.data", F_OK) == 0)
         return error_advise(error, "to read perf's recording, add '-i perf.data'");
@@ -213,6 +215,7 @@ bool analysis_load(struct analysis *analysis, struct error *error)
         return advise_on_opening(analysis, error);
     struct profile *profile = &analysis->profile;
     profile_load(profile, &file, &analysis->load, &analysis->notices);
+    progress_clear();
     if (profile->events.count == 0)
         return error_set(error, ERROR_FORMAT,
                          "cannot read %s: it ends before it describes any event", file.name);

@@ -1,4 +1,4 @@
-/* What `report` and `export` share: their options, and a recording loaded and filtered by them. */
+/* What the commands that read a recording share: their options, and the filtered profile. */
 #pragma once
 
 #include "cli/command.h"
@@ -6,6 +6,7 @@
 
 struct analysis {
     const char *input;
+    bool input_is_operand; /* and not the value of -i */
     struct load_options load;
     const char *event_name;
     string_vec threads;
@@ -17,7 +18,7 @@ struct analysis {
     struct notices notices;
 };
 
-/* Their settings are a `struct analysis`. */
+/* Their settings are a `struct analysis`. The first is --input. */
 extern const struct command_option analysis_options[];
 
 void analysis_init(struct analysis *analysis);

@@ -48,6 +48,9 @@ extern const struct command stat_command;
 extern const struct command list_command;
 extern const struct command doctor_command;
 extern const struct command script_command;
+extern const struct command annotate_command;
+extern const struct command diff_command;
+extern const struct command view_command;
 extern const struct command completion_command;
 
 /*

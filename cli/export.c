@@ -1,23 +1,20 @@
-#include "formats/export.h"
-#include "cli/analysis.h"
+#include "cli/export.h"
+
 #include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "core/text.h"
 
 #include <sys/stat.h>
-
-struct export_format {
-    const char *name;
-    const char *suffix;
-    bool needs_timeline;
-    void (*write)(const struct export_request *request);
-    const char *how_to_open;
-};
+#include <unistd.h>
 
 static const struct export_format formats[] = {
-    {"speedscope", ".speedscope.json", true, export_speedscope,
+    {"speedscope", ".speedscope.json", NULL, true, export_speedscope,
      "; open it at https://www.speedscope.app or with 'speedscope FILE'"},
-    {"folded", ".folded", false, export_folded, ""},
+    {"folded", ".folded", NULL, false, export_folded, ""},
+    {"pprof", ".pb.gz", ".pprof", false, export_pprof, "; open it with 'go tool pprof FILE'"},
+    {"perfetto", ".perfetto.json", ".trace.json", true, export_perfetto,
+     "; open it at https://ui.perfetto.dev"},
+    {"svg", ".svg", NULL, false, export_svg, "; open it in a browser"},
 };
 
 struct export_settings {
@@ -25,18 +22,27 @@ struct export_settings {
     const char *output;
 };
 
+const struct export_format *export_format_named(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(formats); i++)
+        if (text_equal(name, formats[i].name))
+            return &formats[i];
+    return NULL;
+}
+
 static bool set_format(void *settings, const char *value, struct error *error)
 {
-    AUTO_BUFFER byte_buffer known = {0};
+    if ((((struct export_settings *)settings)->format = export_format_named(value)))
+        return true;
+    struct nearest_names nearest = {.typed = value};
+    AUTO_BUFFER byte_buffer advice = {0};
     for (size_t i = 0; i < ARRAY_COUNT(formats); i++) {
-        if (text_equal(value, formats[i].name)) {
-            ((struct export_settings *)settings)->format = &formats[i];
-            return true;
-        }
-        buffer_printf(&known, "%s%s", i ? ", " : "", formats[i].name);
+        buffer_printf(&advice, "%s%s", i ? ", " : "", formats[i].name);
+        nearest_names_offer(&nearest, formats[i].name);
     }
+    nearest_names_describe(&nearest, &advice);
     return error_set(error, ERROR_USAGE, "unknown format '%s'; the formats are %s", value,
-                     buffer_text(&known));
+                     buffer_text(&advice));
 }
 
 static bool set_output(void *settings, const char *value, struct error *error)
@@ -49,12 +55,13 @@ static bool set_output(void *settings, const char *value, struct error *error)
 static const struct export_format *format_for_path(const char *path)
 {
     for (size_t i = 0; path && i < ARRAY_COUNT(formats); i++)
-        if (text_ends_with(path, formats[i].suffix))
+        if (text_ends_with(path, formats[i].suffix) ||
+            (formats[i].other_suffix && text_ends_with(path, formats[i].other_suffix)))
             return &formats[i];
     return &formats[0];
 }
 
-static char *default_output(const char *input, const struct export_format *format)
+char *export_default_path(const char *input, const struct export_format *format)
 {
     const char *name = text_equal(input, "-") ? "tracer" : path_base_name(input);
     const size_t length = strlen(name) - (text_ends_with(name, ".data") ? strlen(".data") : 0);
@@ -100,13 +107,14 @@ static void describe_trace(const struct analysis *analysis, const struct export_
         is_time ? "" : " instructions");
 }
 
-static bool write_export(struct analysis *analysis, const struct export_format *format,
-                         const char *path, struct error *error)
+bool export_write(struct analysis *analysis, const struct export_format *format, const char *path,
+                  struct error *error)
 {
     if (is_same_file(path, analysis->input))
         return error_set(error, ERROR_USAGE,
                          "%s is the recording itself; name another file with -o", path);
     analysis->load.keep_timeline = format->needs_timeline;
+    analysis->load.needs_lines = format->write == export_pprof;
     if (!analysis_load(analysis, error))
         return false;
     const struct profile_totals totals = profile_event_totals(&analysis->profile, analysis->event);
@@ -123,6 +131,9 @@ static bool write_export(struct analysis *analysis, const struct export_format *
             analysis->profile.lost == 1 ? " was" : "s were");
 
     struct output_file output;
+    if (format->write == export_pprof && text_equal(path, "-") && isatty(STDOUT_FILENO))
+        return error_set(error, ERROR_USAGE,
+                         "pprof is binary; redirect it, or name a file with -o");
     if (!output_file_open(&output, path, error))
         return false;
     format->write(&(struct export_request){&analysis->profile, analysis->event, output.stream,
@@ -146,15 +157,15 @@ static int run_export(int argc, char **argv)
     const struct export_format *format =
         settings.format ? settings.format : format_for_path(settings.output);
     AUTO_FREE char *path =
-        settings.output ? xstrdup(settings.output) : default_output(analysis.input, format);
+        settings.output ? xstrdup(settings.output) : export_default_path(analysis.input, format);
     struct error error;
-    return write_export(&analysis, format, path, &error) ? EXIT_OK
+    return export_write(&analysis, format, path, &error) ? EXIT_OK
                                                          : command_fail(&export_command, &error);
 }
 
 const struct command export_command = {
     .name = "export",
-    .summary = "write a recording for speedscope, or as folded stacks",
+    .summary = "write a recording for speedscope, pprof or Perfetto, or as a flame graph",
     .usage = "[-i FILE] [--format FORMAT] [-o FILE|-] [OPTIONS]",
     .description = "Writes the stacks of a recording for another tool. By default that is\n"
                    "tracer.speedscope.json, with a profile for each thread, in time order.",
@@ -163,7 +174,9 @@ const struct command export_command = {
             {.name = "format",
              .value_name = "FORMAT",
              .apply = set_format,
-             .help = "speedscope or folded (default: by the output's\nending, else speedscope)"},
+             .choices = "speedscope folded pprof perfetto svg",
+             .help = "speedscope, folded, pprof, perfetto or svg (default:\nby the output's "
+                     "ending, else speedscope)"},
             {.name = "output",
              .letter = 'o',
              .value_name = "FILE",

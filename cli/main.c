@@ -11,8 +11,15 @@
 const struct command *const all_commands[] = {
     &record_command,
     &report_command,
-    &export_command, &script_command,
-    &stat_command, &list_command, &doctor_command, &completion_command,
+    &annotate_command,
+    &diff_command,
+    &view_command,
+    &export_command,
+    &script_command,
+    &stat_command,
+    &list_command,
+    &doctor_command,
+    &completion_command,
     NULL,
 };
 // clang-format on

@@ -90,7 +90,8 @@ static pid_t spawn_pager(const char *command, int input)
 
 void pager_start(void)
 {
-    const char *command = !is_disabled && isatty(STDOUT_FILENO) ? choose_pager() : NULL;
+    const char *command =
+        !is_disabled && !pager_pid && isatty(STDOUT_FILENO) ? choose_pager() : NULL;
     int ends[2];
     if (!command || pipe2(ends, O_CLOEXEC) != 0)
         return;

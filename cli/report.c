@@ -1,3 +1,4 @@
+#include "cli/pager.h"
 #include "cli/views/layout.h"
 #include "cli/views/view.h"
 #include "core/selection.h"
@@ -71,12 +72,7 @@ static bool set_limit(void *settings, const char *value, struct error *error)
 
 static bool set_min_percent(void *settings, const char *value, struct error *error)
 {
-    char *end;
-    const double percent = strtod(value, &end);
-    if (end == value || (*end && !text_equal(end, "%")) || !(percent >= 0 && percent <= 100))
-        return error_set(error, ERROR_USAGE, "'%s' is not a number from 0 to 100", value);
-    ((struct report_settings *)settings)->min_percent = percent;
-    return true;
+    return option_to_percent(value, 100, &((struct report_settings *)settings)->min_percent, error);
 }
 
 static bool build_rows(struct view *view, const char *callee, struct error *error)
@@ -104,6 +100,7 @@ static bool build_rows(struct view *view, const char *callee, struct error *erro
 
 static void print_text(const struct view *view)
 {
+    pager_start();
     print_summary(view);
     putchar('\n');
     if (view->totals.weight == 0) {
@@ -193,4 +190,5 @@ const struct command report_command = {
         },
     .shared_options = analysis_options,
     .run = run_report,
+    .is_paged = true,
 };

@@ -1,15 +1,86 @@
+/* Events as text, in the layout of `perf script`. */
 #include "cli/analysis.h"
+#include "cli/pager.h"
+#include "cli/terminal.h"
+#include "core/selection.h"
 #include "core/text.h"
 #include "symbolize/trace/branches.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+struct script {
+    const struct analysis *analysis;
+    bool shows_lines;
+    bool shows_nanoseconds;
+    bool shows_trace_stacks;
+
+    byte_buffer line;
+    char **frame_texts; /* by frame, once each is needed */
+    bool has_branches;
+    uint64_t first_branch_time;
+    const struct profile_thread *checked_thread;
+    bool keeps_checked_thread;
+};
+
+static bool set_lines(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct script *)settings)->shows_lines = true;
+    return true;
+}
+
+static bool set_nanoseconds(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct script *)settings)->shows_nanoseconds = true;
+    return true;
+}
+
+static bool set_stacks(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct script *)settings)->shows_trace_stacks = true;
+    return true;
+}
+
+/* Readers take a line that starts with a blank for a frame, and one with '#' for a comment. */
+static void append_thread_name(byte_buffer *line, const char *name)
+{
+    if (*name == ' ' || *name == '#')
+        buffer_printf(line, "\\x%02x", *name++);
+    else if (!*name)
+        name = UNKNOWN_NAME;
+    text_append_printable(line, name);
+}
+
+static bool is_branch_wanted(struct script *script, const struct traced_branch *branch)
+{
+    const struct analysis *analysis = script->analysis;
+    if (branch->thread != script->checked_thread) {
+        script->checked_thread = branch->thread;
+        script->keeps_checked_thread = analysis->threads.count == 0;
+        vec_foreach (selector, &analysis->threads)
+            script->keeps_checked_thread |= thread_matches(branch->thread, *selector);
+    }
+    if (script->first_branch_time == 0)
+        script->first_branch_time = branch->time;
+    const uint64_t elapsed = branch->time - MIN_OF(branch->time, script->first_branch_time);
+    return script->keeps_checked_thread && elapsed >= analysis->load.from_ns &&
+           elapsed < analysis->load.to_ns;
+}
+
 static bool print_branch(void *context, const struct traced_branch *branch)
 {
-    byte_buffer *line = context;
+    struct script *script = context;
+    if (!is_branch_wanted(script, branch))
+        return true;
+    if (!script->has_branches)
+        pager_start();
+    script->has_branches = true;
+    byte_buffer *line = &script->line;
     line->count = 0;
-    text_append_printable(line, branch->thread->name);
+    append_thread_name(line, branch->thread->name);
     buffer_printf(line, " %d %" PRIu64 ".%09" PRIu64 ": %-7s %" PRIx64 " ", branch->thread->tid,
                   branch->time / NS_PER_SECOND, branch->time % NS_PER_SECOND, branch->kind,
                   branch->from);
@@ -19,27 +90,122 @@ static bool print_branch(void *context, const struct traced_branch *branch)
     return puts(buffer_text(line)) >= 0;
 }
 
+static char *describe_frame(const struct script *script, uint32_t id)
+{
+    const struct profile *profile = &script->analysis->profile;
+    const struct profile_frame *frame = &profile->frames.items[id];
+    const char *path = profile->binaries.items[frame->binary].path;
+    AUTO_BUFFER byte_buffer text = {0};
+    buffer_printf(&text, "\t%16" PRIx64 " ", frame->link_address);
+    text_append_printable(&text, profile_function_of(profile, id)->name);
+    if (path && frame->symbol_offset != NO_ID)
+        buffer_printf(&text, "+0x%x", frame->symbol_offset);
+    buffer_append_text(&text, " (");
+    text_append_printable(&text, frame->is_inlined ? "inlined" : path ? path : UNKNOWN_NAME);
+    buffer_append_text(&text, ")\n");
+    if (script->shows_lines && frame->file) {
+        buffer_append_text(&text, "  ");
+        text_append_printable(&text, path_base_name(frame->file));
+        buffer_printf(&text, ":%u\n", frame->line);
+    }
+    return xstrdup(buffer_text(&text));
+}
+
+static void print_event(struct script *script, const struct profile_slice *slice)
+{
+    const struct profile *profile = &script->analysis->profile;
+    const struct profile_thread *thread = &profile->threads.items[slice->thread];
+    byte_buffer *line = &script->line;
+    line->count = 0;
+    append_thread_name(line, thread->name);
+    buffer_printf(line, " %5d ", thread->tid);
+    if (slice->cpu_number)
+        buffer_printf(line, "[%03u] ", slice->cpu_number - 1);
+    const uint64_t fraction = slice->time % NS_PER_SECOND;
+    buffer_printf(line, "%5" PRIu64 ".%0*" PRIu64 ": %10" PRIu64 " ", slice->time / NS_PER_SECOND,
+                  script->shows_nanoseconds ? 9 : 6,
+                  script->shows_nanoseconds ? fraction : fraction / 1000, slice->weight);
+    text_append_printable(line, profile->events.items[slice->event].name);
+    buffer_append_text(line, ": \n");
+    for (uint32_t stack = slice->stack; stack != EMPTY_STACK;) {
+        const struct stack_node node = profile->stacks.nodes.items[stack];
+        if (!script->frame_texts[node.item])
+            script->frame_texts[node.item] = describe_frame(script, node.item);
+        buffer_append_text(line, script->frame_texts[node.item]);
+        stack = node.caller;
+    }
+    puts(buffer_text(line));
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const struct profile_slice *a = *(const struct profile_slice *const *)left;
+    const struct profile_slice *b = *(const struct profile_slice *const *)right;
+    return COMPARE(a->time, b->time) ?: COMPARE(a, b);
+}
+
+static void print_events(struct script *script)
+{
+    const struct analysis *analysis = script->analysis;
+    const struct profile *profile = &analysis->profile;
+    VEC(const struct profile_slice *) events = {0};
+    vec_foreach (slice, &profile->timeline)
+        if (!analysis->event_name || slice->event == analysis->event)
+            vec_push(&events, slice);
+    /* The timeline is in order only within each event. */
+    vec_sort(&events, compare_times);
+    if (events.count)
+        pager_start();
+    script->frame_texts = xcalloc(profile->frames.count, sizeof *script->frame_texts);
+    for (size_t i = 0; i < events.count && !ferror(stdout); i++)
+        print_event(script, events.items[i]);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        free(script->frame_texts[i]);
+    free(script->frame_texts);
+    fflush(stdout);
+    if (events.count == 0 && !script->has_branches)
+        say("nothing to show: %s", analysis_why_empty(analysis));
+    vec_free(&events);
+    if (profile->lost)
+        say("%s sample%s lost while recording", count_text(profile->lost).text,
+            profile->lost == 1 ? " was" : "s were");
+}
+
 static int run_script(int argc, char **argv)
 {
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
-    command_parse(&script_command, argc, argv, NULL, &analysis);
+    struct script script = {.analysis = &analysis};
+    command_parse(&script_command, argc, argv, &script, &analysis);
+    const struct branch_visitor visitor = {.context = &script, .visit = print_branch};
+    analysis.load.branch_visitor =
+        script.shows_trace_stacks || analysis.event_name ? NULL : &visitor;
+    analysis.load.keep_timeline = true;
+    analysis.load.needs_symbol_offsets = true;
     struct error error;
-    CLEANUP(perf_file_close) struct perf_file file;
-    AUTO_BUFFER byte_buffer line = {0};
-    const struct branch_visitor visitor = {.context = &line, .visit = print_branch};
-    const bool succeeded =
-        perf_file_open(&file, analysis.input, &analysis.notices, &error) &&
-        (trace_visit_branches(&file, &analysis.load, visitor, &analysis.notices) ||
-         error_set(&error, ERROR_UNSUPPORTED, "%s has no branch trace", file.name));
-    return succeeded ? EXIT_OK : command_fail(&script_command, &error);
+    const bool is_loaded = analysis_load(&analysis, &error);
+    if (is_loaded)
+        print_events(&script);
+    buffer_free(&script.line);
+    return is_loaded ? EXIT_OK : command_fail(&script_command, &error);
 }
 
 const struct command script_command = {
     .name = "script",
-    .summary = "list the branches of a trace",
+    .summary = "print every event with its stack, or every branch of a trace",
     .usage = "[-i FILE] [OPTIONS]",
-    .description = "Prints each branch of a branch trace, one to a line.",
+    .description = "Prints each sample in time order with its stack, as 'perf script' does, for\n"
+                   "tools such as stackcollapse-perf. A branch trace gives a line for each branch.",
+    .options =
+        (const struct command_option[]){
+            {.name = "lines", .apply = set_lines, .help = "the source line beneath each frame"},
+            {.name = "ns", .apply = set_nanoseconds, .help = "times to the nanosecond"},
+            {.name = "stacks",
+             .apply = set_stacks,
+             .help = "for a trace: its stacks in order, not its branches"},
+            {0},
+        },
     .shared_options = analysis_options,
     .run = run_script,
+    .is_paged = true,
 };

@@ -22,6 +22,7 @@ struct analyzer {
     struct dispatch_report *report;
     const struct profile *profile;
     uint32_t event;
+    bool keeps_instructions_apart;
     struct dispatch_routes routes;
     bool *is_thread_start; /* by stack */
     struct id_map site_index;
@@ -60,7 +61,7 @@ static uint32_t find_site(struct analyzer *analyzer, struct route route, bool ma
     const bool is_linkage =
         !route.through && (frame->is_linkage || analyzer->is_thread_start[route.origin]);
     const uint64_t words[] = {id_pair(frame->function, outer), (uintptr_t)frame->file,
-                              frame->line ?: frame->link_address, is_jump, is_linkage};
+                              analyzer->keeps_instructions_apart ? frame->file_offset : frame->line ?: frame->link_address, is_jump, is_linkage};
     const uint64_t key = hash_bytes(words, sizeof words);
     uint32_t id = id_map_get(&analyzer->site_index, key);
     if (id == NO_ID && !may_add)
@@ -364,6 +365,7 @@ void dispatch_report_build(struct dispatch_report *report, const struct profile 
     struct analyzer analyzer = {.report = report,
                                 .profile = profile,
                                 .event = event,
+                                .keeps_instructions_apart = roles->keeps_instructions_apart,
                                 .is_thread_start = profile_mark_thread_starts(profile)};
     dispatch_routes_init(&analyzer.routes, profile, roles);
     /* A trace's branches are its own event's. Those of samples and probes serve any other. */

@@ -8,6 +8,7 @@ struct function_roles {
     string_vec outlined; /* globs on a function's or a module's name */
     string_vec through;  /* dispatchers, beside the known ones */
     bool finds_dispatchers;
+    bool keeps_instructions_apart; /* else the sites on one line count as one */
     bool raw_names;
 };
 

@@ -13,6 +13,8 @@ void profile_free(struct profile *profile)
     string_pool_free(&profile->strings);
     vec_free(&profile->functions);
     vec_free(&profile->frames);
+    vec_free(&profile->binaries);
+    vec_free(&profile->listing);
     stack_table_free(&profile->stacks);
     vec_free(&profile->threads);
     vec_free(&profile->events);

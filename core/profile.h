@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "core/listing.h"
 #include "core/stack_table.h"
 #include "core/string_pool.h"
 
@@ -20,6 +21,16 @@ struct profile_function {
     const char *module; /* base name; "" for a marker such as TRUNCATED_NAME */
     const char *file;   /* of its definition, or NULL */
     uint32_t line;
+};
+
+/* A file, or another body of code, that frames are in. */
+struct profile_binary {
+    const char *path;     /* as recorded; NULL if no frame is in it */
+    const char *build_id; /* in hexadecimal, or NULL */
+};
+
+enum {
+    NO_BINARY = 0 /* of a marker's frame */
 };
 
 /* The branch at a frame's instruction, where the frame is a call site. */
@@ -38,7 +49,10 @@ struct profile_frame {
     uint32_t line;
     const char *file; /* or NULL */
     uint64_t link_address;
-    bool is_inlined; /* into the frame below it */
+    uint64_t file_offset;
+    uint32_t binary;
+    uint32_t symbol_offset; /* NO_ID if it is not known, or was not asked for */
+    bool is_inlined;        /* into the frame below it */
 
     /* Only on the innermost frame of an instruction, and only for a dispatch report: */
     uint8_t site;       /* enum site_kind */
@@ -151,13 +165,17 @@ struct profile_slice {
     uint32_t stack;
     uint32_t thread;
     uint32_t event;
+    uint32_t cpu_number; /* counted from one; zero if it is not known */
     uint64_t weight;
+    uint64_t time; /* at its end, on the recording's clock; zero if it is not known */
 };
 
 struct profile {
     struct string_pool strings;
     VEC(struct profile_function) functions;
     VEC(struct profile_frame) frames;
+    VEC(struct profile_binary) binaries;
+    instruction_listing listing;
     struct stack_table stacks; /* of frames */
     VEC(struct profile_thread) threads;
     VEC(struct profile_event) events;

@@ -61,7 +61,7 @@ bool profile_select_event(struct profile *profile, const char *name, uint32_t *e
     return true;
 }
 
-static bool thread_matches(const struct profile_thread *thread, const char *selector)
+bool thread_matches(const struct profile_thread *thread, const char *selector)
 {
     uint64_t tid;
     return (text_to_u64(selector, &tid) && tid == (uint64_t)thread->tid) ||

@@ -11,7 +11,10 @@
 bool profile_select_event(struct profile *profile, const char *name, uint32_t *event,
                           struct error *error);
 
-/* Keeps the threads that one of `selectors` matches: a thread id, or a glob on the name. */
+/* `selector` is a thread id, or a glob on the name. */
+bool thread_matches(const struct profile_thread *thread, const char *selector);
+
+/* Keeps the threads that one of `selectors` matches. */
 bool profile_select_threads(struct profile *profile, const string_vec *selectors,
                             struct error *error);
 

@@ -19,3 +19,12 @@ void export_speedscope(const struct export_request *request);
 
 /* Lines of "root;...;leaf WEIGHT". */
 void export_folded(const struct export_request *request);
+
+/* A gzipped protocol buffer, with lines, inlined frames and build IDs. */
+void export_pprof(const struct export_request *request);
+
+/* Trace Event JSON, with a track for each thread. Needs the timeline. */
+void export_perfetto(const struct export_request *request);
+
+/* A flame graph that needs no other file. */
+void export_svg(const struct export_request *request);

@@ -82,6 +82,12 @@ void json_write_u64(struct json_writer *json, const char *key, uint64_t value)
         putc_unlocked(digits[--count], json->out);
 }
 
+void json_write_thousandths(struct json_writer *json, const char *key, uint64_t thousandths)
+{
+    json_write_u64(json, key, thousandths / 1000);
+    fprintf(json->out, ".%03u", (unsigned)(thousandths % 1000));
+}
+
 void json_write_bool(struct json_writer *json, const char *key, bool value)
 {
     start_value(json, key);

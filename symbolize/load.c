@@ -1,10 +1,13 @@
 #include "symbolize/load.h"
 
 #include "formats/perf/sideband.h"
+#include "symbolize/binaries.h"
 #include "symbolize/branch_stacks.h"
 #include "symbolize/events.h"
+#include "symbolize/listing.h"
 #include "symbolize/resolve.h"
 #include "symbolize/trace/analysis.h"
+#include "symbolize/trace/branches.h"
 #include "symbolize/waits.h"
 
 #include <inttypes.h>
@@ -31,6 +34,7 @@ struct loader {
     uint64_t lost_by_final_count;
     uint64_t damaged;
     uint64_t first_damage_offset;
+    uint64_t next_progress_offset;
 };
 
 /* Consecutive samples share most of their outer frames, which then need no hashing. */
@@ -84,7 +88,10 @@ static bool add_sample(struct loader *loader, const struct perf_timed_record *ti
     /* A wait may start before the range, and reach into it. */
     const bool is_of_wait = waits_take_event(&loader->waits, timed->event);
     const bool is_wanted = is_in_time_range(loader, sample.id.time) || is_of_wait;
-    struct profile_slice slice = {.event = timed->event, .weight = sample.period};
+    struct profile_slice slice = {.event = timed->event,
+                                  .cpu_number = (uint32_t)sample.id.cpu + 1,
+                                  .weight = sample.period,
+                                  .time = sample.id.time};
     if (is_wanted) {
         const struct unwind_request request = {
             .locations = &loader->locations,
@@ -147,13 +154,24 @@ static bool apply_record(struct loader *loader, const struct perf_timed_record *
     }
 }
 
+/* Records come in time order, and so only roughly in the file's. */
+static void report_progress(struct loader *loader, uint64_t file_offset)
+{
+    if (!loader->options->progress || file_offset < loader->next_progress_offset)
+        return;
+    loader->next_progress_offset = file_offset + 64 * KIB;
+    loader->options->progress("reading the recording", file_offset, loader->file->data_end);
+}
+
 static void read_records(struct loader *loader, struct notices *notices)
 {
     loader->reader = perf_reader_create(loader->file, notices);
     struct perf_order *order = perf_order_create(loader->reader, loader->file, notices);
-    for (const struct perf_timed_record *timed; (timed = perf_order_next(order));)
+    for (const struct perf_timed_record *timed; (timed = perf_order_next(order));) {
+        report_progress(loader, timed->record.file_offset);
         if (!apply_record(loader, timed) && loader->damaged++ == 0)
             loader->first_damage_offset = timed->record.file_offset;
+    }
     perf_order_destroy(order);
     perf_reader_destroy(loader->reader);
     loader->profile->lost += MAX_OF(loader->lost_in_rings, loader->lost_by_final_count);
@@ -189,7 +207,11 @@ static void merge_events(const struct trace_recording *trace, struct profile *pr
 static void name_stacks(struct loader *loader, struct notices *notices)
 {
     struct trace_analysis trace;
-    const bool has_trace = trace_is_decodable(&loader->trace, notices);
+    const struct branch_visitor *visitor = loader->options->branch_visitor;
+    const bool is_decodable = trace_is_decodable(&loader->trace, notices);
+    const bool has_trace = is_decodable && !visitor;
+    if (is_decodable && visitor)
+        trace_visit_branches(loader->file, loader->options, *visitor, notices);
     if (has_trace)
         trace_analysis_start(&trace, &loader->trace, loader->options, &loader->locations);
 
@@ -200,9 +222,18 @@ static void name_stacks(struct loader *loader, struct notices *notices)
         collector_mark_locations(trace.collector, is_wanted);
     AUTO_FREE struct frame_range *frames_of =
         resolve_locations(&loader->locations, is_wanted, loader->options, loader->profile, notices);
+    const size_t named_count = loader->locations.all.count;
+    binaries_describe(&loader->locations, frames_of, loader->options, loader->profile);
     resolve_stacks(&loader->raw_stacks, frames_of, loader->profile);
+    const char *listed = loader->options->listed;
+    AUTO_FREE bool *is_listed = listed ? mark_listed_frames(loader->profile, listed) : NULL;
+    if (has_trace)
+        collector_keep_apart(trace.collector, is_listed);
     if (has_trace)
         trace_analysis_finish(&trace, frames_of, loader->profile, notices);
+    if (listed)
+        list_functions(&loader->locations, frames_of, named_count, loader->options,
+                       loader->profile);
 }
 
 void profile_load(struct profile *profile, struct perf_file *file,

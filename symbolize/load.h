@@ -11,6 +11,8 @@ enum pt_decoder_choice {
     PT_DECODER_LIBIPT,
 };
 
+struct branch_visitor;
+
 struct load_options {
     const char *symfs; /* or NULL */
     uint64_t from_ns;  /* since the first sample; the range leaves out its end */
@@ -18,11 +20,15 @@ struct load_options {
     unsigned jobs;
     bool raw_names;
     bool keep_timeline;
+    bool needs_symbol_offsets;
+    const char *listed; /* functions whose code and cost by instruction are wanted; or NULL */
     struct function_roles roles;
-    void (*progress)(uint64_t done, uint64_t total); /* or NULL */
+    void (*progress)(const char *activity, uint64_t done, uint64_t total); /* or NULL */
 
     /* For branch traces: */
     bool needs_lines; /* else all of a function's lines count as one */
+    const struct branch_visitor
+        *branch_visitor; /* if set, gets the trace in place of the profile */
     bool weighs_trace_time;
     enum pt_decoder_choice pt_decoder;
 };

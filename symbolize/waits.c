@@ -144,6 +144,7 @@ static void add_cost(const struct waits *waits, const struct wait *wait,
             .thread = wait->thread,
             .event = wait->kind == SWITCH_BLOCKED ? waits->blocked_event : waits->preempted_event,
             .weight = end_ns - start_ns,
+            .time = origin_ns + end_ns,
         });
 }
 

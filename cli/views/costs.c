@@ -35,7 +35,8 @@ static double percent_of(const struct view *view, uint64_t weight)
 
 static void add_share(struct table *table, const struct view *view, uint64_t weight)
 {
-    table_add(table, "%5.1f%%", percent_of(view, weight));
+    const double percent = percent_of(view, weight);
+    table_add(table, "%5.1f%%", percent)->style = style_of_share(percent);
 }
 
 static void add_calls(struct table *table, const struct view *view, const struct cost_row *row)

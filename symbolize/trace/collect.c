@@ -29,6 +29,7 @@ struct collector {
     uint32_t *first_of_line;     /* by frame */
     uint32_t *first_of_function; /* by frame */
     struct stack_table chains;   /* of frames, outermost first */
+    const bool *is_kept_apart;   /* by frame; or NULL */
     u32_vec scratch;
 };
 
@@ -378,8 +379,15 @@ static void add_timeline(struct collector *collector)
     for (uint32_t thread = 0; thread < timeline->threads.count; thread++)
         vec_foreach (slice, &timeline->threads.items[thread].slices)
             vec_push(&collector->profile->timeline,
-                     (struct profile_slice){collector->contexts[slice->context].timeline, thread,
-                                            collector->event, slice->weight});
+                     (struct profile_slice){.stack = collector->contexts[slice->context].timeline,
+                                            .thread = thread,
+                                            .event = collector->event,
+                                            .weight = slice->weight});
+}
+
+void collector_keep_apart(struct collector *collector, const bool *by_frame)
+{
+    collector->is_kept_apart = by_frame;
 }
 
 void collector_add_costs(struct collector *collector, const struct frame_range *frames_of,
@@ -391,6 +399,9 @@ void collector_add_costs(struct collector *collector, const struct frame_range *
     collector->by_line = by_line;
     collector->first_of_line = find_equal_frames(profile, true);
     collector->first_of_function = find_equal_frames(profile, false);
+    for (uint32_t frame = 0; collector->is_kept_apart && frame < profile->frames.count; frame++)
+        if (collector->is_kept_apart[frame])
+            collector->first_of_line[frame] = collector->first_of_function[frame] = frame;
     group_leaves(collector, by_line);
     build_contexts(collector);
     add_path_costs(collector);

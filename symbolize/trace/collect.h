@@ -13,6 +13,9 @@ void collector_destroy(struct collector *collector);
 /* Marks those locations in a list by location. */
 void collector_mark_locations(const struct collector *collector, bool *is_wanted);
 
+/* The marked frames will keep a cost for each instruction. Borrows the list. */
+void collector_keep_apart(struct collector *collector, const bool *by_frame);
+
 /* Without `by_line`, each stack ends in one frame for all the lines of its innermost function. */
 void collector_add_costs(struct collector *collector, const struct frame_range *frames_of,
                          bool by_line, uint32_t event, struct profile *profile);

@@ -151,7 +151,7 @@ static void consume(struct worker *own, struct step_consumer consumer)
             await_task(own, started);
             vec_push(&open, &pipeline->tasks.items[started++]);
             if (pipeline->options->progress)
-                pipeline->options->progress(started, pipeline->tasks.count);
+                pipeline->options->progress("decoding the trace", started, pipeline->tasks.count);
             continue;
         }
         struct task *task = open.items[earliest];

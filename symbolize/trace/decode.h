@@ -11,7 +11,7 @@ struct decode_options {
     unsigned jobs;
     bool marks_bias;
     enum pt_decoder_choice pt_decoder;
-    void (*progress)(uint64_t done, uint64_t total); /* or NULL */
+    void (*progress)(const char *activity, uint64_t done, uint64_t total); /* or NULL */
 };
 
 struct step_consumer {

@@ -37,23 +37,28 @@ static const char *text_between_tags(const char *html)
     return test_printf("%s", buffer_text(&text));
 }
 
-struct viewer_page viewer_load(const char *path)
+struct viewer_page browser_load(const char *location)
 {
-    require_viewer();
-    /* A page from a local file may not fetch another, but it may run a script. */
-    shell_ok("{ echo '" TIMED_FRAMES "' && "
-             "printf 'speedscope.loadFileFromBase64(\"profile.speedscope.json\", \"' && "
-             "base64 -w0 '%s' && printf '\")'; } >viewer-input.js",
-             path);
     const struct outcome browser = shell_ok(
-        BROWSER " %s --dump-dom 'file://%s#localProfilePath=%s/viewer-input.js&view=sandwich' "
-                "2>viewer.log || { cat viewer.log >&2; false; }",
-        geteuid() == 0 ? "--no-sandbox" : "", project_path(VIEWER_PAGE), scratch_dir());
+        BROWSER " %s --dump-dom 'file://%s' 2>viewer.log || { cat viewer.log >&2; false; }",
+        geteuid() == 0 ? "--no-sandbox" : "", location);
     return (struct viewer_page){
         .is_loaded = text_contains(browser.out, " - speedscope</title>"),
         .text = text_between_tags(browser.out),
         .console = shell("grep -a CONSOLE viewer.log").out,
     };
+}
+
+struct viewer_page viewer_load(const char *path)
+{
+    require_viewer();
+    /* A page from a local file may not fetch another, but it may run a script. */
+    shell_ok("{ echo '" TIMED_FRAMES "' && "
+             "printf 'speedscope.loadFileFromBase64(\"profile%s.json\", \"' && "
+             "base64 -w0 '%s' && printf '\")'; } >viewer-input.js",
+             text_ends_with(path, ".perfetto.json") ? "" : ".speedscope", path);
+    return browser_load(test_printf("%s#localProfilePath=%s/viewer-input.js&view=sandwich",
+                                    project_path(VIEWER_PAGE), scratch_dir()));
 }
 
 struct viewer_page viewer_load_ok(const char *path)

@@ -21,3 +21,6 @@ struct viewer_page viewer_load(const char *path);
 
 /* The same, and fails the test unless the file loads. */
 struct viewer_page viewer_load_ok(const char *path);
+
+/* Any other page, by its absolute path. */
+struct viewer_page browser_load(const char *location);

@@ -1,0 +1,234 @@
+#include "cli/pager.h"
+#include "cli/views/annotation.h"
+#include "cli/views/layout.h"
+#include "core/selection.h"
+
+#include <sys/stat.h>
+
+enum {
+    DEFAULT_FUNCTION_LIMIT = 10
+};
+
+struct annotate_settings {
+    bool json;
+    bool shows_all;
+    bool hides_code;
+    double min_percent;
+    string_vec source_folders;
+};
+
+typedef VEC(struct annotation) annotations;
+
+static bool set_json(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct annotate_settings *)settings)->json = true;
+    return true;
+}
+
+static bool set_all(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct annotate_settings *)settings)->shows_all = true;
+    return true;
+}
+
+static bool set_source_only(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct annotate_settings *)settings)->hides_code = true;
+    return true;
+}
+
+static bool set_min_percent(void *settings, const char *value, struct error *error)
+{
+    return option_to_percent(value, 100, &((struct annotate_settings *)settings)->min_percent,
+                             error);
+}
+
+static bool add_source_folder(void *settings, const char *value, struct error *error)
+{
+    struct stat status;
+    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
+        return error_set(error, ERROR_SYSTEM, "%s is not a directory", value);
+    vec_push(&((struct annotate_settings *)settings)->source_folders, value);
+    return true;
+}
+
+static int compare_by_total(const void *left, const void *right)
+{
+    const struct cost_row *a = left;
+    const struct cost_row *b = right;
+    return COMPARE(b->total, a->total) ?: COMPARE(a->frame, b->frame);
+}
+
+/* The heaviest `limit` of the functions that match. */
+static bool annotate_matches(const struct view *view, const char *pattern, size_t limit,
+                             annotations *all, struct error *error)
+{
+    const struct profile *profile = view->profile;
+    const uint32_t event = view->analysis->event;
+    if (view->totals.weight == 0)
+        return error_set(error, ERROR_UNSUPPORTED, "nothing to annotate: %s",
+                         analysis_why_empty(view->analysis));
+    AUTO_FREE bool *matched = xcalloc(profile->functions.count, sizeof *matched);
+    if (!profile_match_functions(profile, pattern, matched, error))
+        return false;
+    cost_rows rows = cost_table_build(profile, event, GROUP_BY_FUNCTION);
+    vec_sort(&rows, compare_by_total);
+    size_t count = 0;
+    vec_foreach (row, &rows) {
+        const uint32_t function = profile->frames.items[row->frame].function;
+        if (!matched[function] || row->total == 0 || count++ >= limit)
+            continue;
+        vec_resize(all, all->count + 1);
+        annotation_build(vec_last(all), profile, event, function, view->dispatch);
+    }
+    vec_free(&rows);
+    if (count > limit)
+        say("%zu functions match; these are the heaviest %zu, and --all shows the rest", count,
+            limit);
+    return count || error_set(error, ERROR_UNSUPPORTED,
+                              "no sample that passes the filters is in '%s'", pattern);
+}
+
+static void check_sources(const struct annotation *annotation, const struct profile_binary *binary,
+                          struct source_files *sources, struct notices *notices)
+{
+    struct stat built;
+    const bool knows_age = binary->path && stat(binary->path, &built) == 0;
+    const char *checked = NULL;
+    vec_foreach (line, &annotation->lines) {
+        if (line->cost.total == 0 || line->file == checked)
+            continue;
+        const struct source_file *file = source_file_find(sources, checked = line->file);
+        if (!file->path)
+            notices_add(notices, "cannot find the source %s; --source-dir DIR says where to look",
+                        line->file);
+        else if (knows_age && file->modified_at > built.st_mtime)
+            notices_add(notices, "%s is newer than %s, so its lines may have moved", file->path,
+                        binary->path);
+    }
+}
+
+/* Says what the user will not see, and how to get it. */
+static void check_annotation(const struct profile *profile, const struct annotation *annotation,
+                             struct source_files *sources, struct notices *notices)
+{
+    const struct annotated_instruction *first = annotation->instructions.items;
+    const struct profile_function *function = &profile->functions.items[annotation->function];
+    if (!first || !first->code)
+        notices_add(notices, "the machine code of %s is not at hand, so it has only addresses",
+                    function->name);
+    else if (annotation->lines.count == 0)
+        notices_add(notices,
+                    "%s has no source lines; build it with -g, or install its debug package",
+                    function->module);
+    if (first)
+        check_sources(annotation,
+                      &profile->binaries.items[profile->frames.items[first->frame].binary], sources,
+                      notices);
+}
+
+static void print_annotations_json(const struct annotation_view *page, const annotations *all)
+{
+    const struct view *view = page->view;
+    struct json_writer json = {.out = stdout};
+    json_write_object_start(&json, NULL);
+    json_write_text(&json, "event", view->profile->events.items[view->analysis->event].name);
+    json_write_u64(&json, "period", view->totals.weight);
+    json_write_text(&json, "evidence", dispatch_evidence_name(view->dispatch->evidence));
+    json_write_array_start(&json, "functions");
+    vec_foreach (annotation, all)
+        write_annotation_json(&json, page, annotation);
+    json_write_array_end(&json);
+    json_write_object_end(&json);
+    putchar('\n');
+}
+
+static void print_annotations(const struct annotation_view *page, const annotations *all)
+{
+    pager_start();
+    print_summary(page->view);
+    vec_foreach (annotation, all)
+        print_annotation(page, annotation);
+}
+
+static bool annotate(struct analysis *analysis, const struct annotate_settings *settings,
+                     struct error *error)
+{
+    if (!analysis_load(analysis, error))
+        return false;
+    CLEANUP(dispatch_report_free) struct dispatch_report dispatch;
+    dispatch_report_build(&dispatch, &analysis->profile, analysis->event, &analysis->load.roles,
+                          true);
+    const struct view view = {
+        .analysis = analysis,
+        .profile = &analysis->profile,
+        .totals = profile_event_totals(&analysis->profile, analysis->event),
+        .dispatch = &dispatch,
+        .min_percent = settings->min_percent,
+        .width = terminal_width(),
+    };
+    annotations all = {0};
+    const size_t limit = settings->json || settings->shows_all ? SIZE_MAX : DEFAULT_FUNCTION_LIMIT;
+    if (!annotate_matches(&view, analysis->load.listed, limit, &all, error))
+        return false;
+
+    CLEANUP(source_files_free) struct source_files sources = {.folders = &settings->source_folders};
+    vec_foreach (annotation, &all)
+        check_annotation(view.profile, annotation, &sources, &analysis->notices);
+    const struct annotation_view page = {.view = &view,
+                                         .sources = &sources,
+                                         .shows_all = settings->shows_all,
+                                         .shows_code = !settings->hides_code};
+    (settings->json ? print_annotations_json : print_annotations)(&page, &all);
+    vec_foreach (annotation, &all)
+        annotation_free(annotation);
+    vec_free(&all);
+    return true;
+}
+
+static int run_annotate(int argc, char **argv)
+{
+    struct annotate_settings settings = {0};
+    CLEANUP(analysis_free) struct analysis analysis;
+    analysis_init(&analysis);
+    analysis.load.listed = command_parse(&annotate_command, argc, argv, &settings, &analysis)[0];
+    analysis.load.roles.finds_dispatchers = true;
+    analysis.load.roles.keeps_instructions_apart = true;
+    struct error error;
+    const bool succeeded = annotate(&analysis, &settings, &error);
+    vec_free(&settings.source_folders);
+    return succeeded ? EXIT_OK : command_fail(&annotate_command, &error);
+}
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "show a function's cost by source line and by instruction",
+    .usage = "FUNC [-i FILE] [OPTIONS]",
+    .description =
+        "Shows the source and the machine code of FUNC with their cost, and the targets\n"
+        "of each indirect branch. FUNC may be a glob, and may be an inlined function.",
+    .options =
+        (const struct command_option[]){
+            {.name = "all", .apply = set_all, .help = "also the code that has no cost"},
+            {.name = "min-percent",
+             .value_name = "P",
+             .apply = set_min_percent,
+             .help = "only around code with this share of FUNC's total"},
+            {.name = "source-only", .apply = set_source_only, .help = "leave out the machine code"},
+            {.name = "source-dir",
+             .value_name = "DIR",
+             .apply = add_source_folder,
+             .help = "look for source files in DIR first; repeats"},
+            {.name = "json", .apply = set_json, .help = "print one JSON object, with every row"},
+            {0},
+        },
+    .shared_options = analysis_options,
+    .run = run_annotate,
+    .min_operands = 1,
+    .max_operands = 1,
+    .operand_choices = " ",
+    .is_paged = true,
+};

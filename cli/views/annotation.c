@@ -1,0 +1,361 @@
+#include "cli/views/annotation.h"
+
+#include "cli/views/layout.h"
+#include "core/text.h"
+
+#include <inttypes.h>
+
+enum {
+    CONTEXT = 3,        /* rows around one with a cost */
+    SHORT_LISTING = 60, /* rows that are shown whole */
+    HOTTEST_LINES = 8,
+    TARGETS_SHOWN = 8,
+    COST_WIDTH = 16, /* of the two shares */
+    RUNS_WIDTH = 15,
+    INSTRUCTION_WIDTH = 36,
+    TAB_WIDTH = 4,
+};
+
+struct printer {
+    const struct annotation_view *page;
+    const struct profile *profile;
+    const struct annotation *annotation;
+    size_t width;
+    bool counts_runs; /* the weights are executed instructions */
+    byte_buffer row;
+    size_t column;
+};
+
+static void put(struct printer *printer, enum style style, const char *format, ...) PRINTF_LIKE(3);
+
+/* Adds text to the row, as far as the terminal is wide. */
+static void put(struct printer *printer, enum style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (printer->column + 4 > printer->width)
+        return;
+    AUTO_BUFFER byte_buffer fitted = {0};
+    append_fitted(&fitted, text, printer->width - printer->column, FIT_END);
+    printer->column += printable_width(buffer_text(&fitted));
+    append_styled(&printer->row, buffer_text(&fitted), style);
+}
+
+static void put_function(struct printer *printer, enum style style, const char *name)
+{
+    AUTO_BUFFER byte_buffer fitted = {0};
+    append_fitted(&fitted, name, MAX_OF(printer->width, printer->column + 4) - printer->column,
+                  FIT_FUNCTION);
+    put(printer, style, "%s", buffer_text(&fitted));
+}
+
+static void pad_to(struct printer *printer, size_t column)
+{
+    for (; printer->column < MIN_OF(column, printer->width); printer->column++)
+        buffer_append_u8(&printer->row, ' ');
+}
+
+static void end_row(struct printer *printer)
+{
+    while (printer->row.count && *vec_last(&printer->row) == ' ')
+        printer->row.count--;
+    puts(buffer_text(&printer->row));
+    printer->row.count = printer->column = 0;
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* The numbers are shares of the whole profile; the colour is by the share of the function. */
+static void put_cost(struct printer *printer, struct code_cost cost)
+{
+    const uint64_t whole = printer->page->view->totals.weight;
+    const uint64_t own = printer->annotation->cost.total;
+    if (cost.self)
+        put(printer, style_of_share(percent(cost.self, own)), "%6.2f%%", percent(cost.self, whole));
+    pad_to(printer, COST_WIDTH / 2);
+    if (cost.total > cost.self)
+        put(printer, style_of_share(percent(cost.total, own)), "%6.2f%%",
+            percent(cost.total, whole));
+    pad_to(printer, COST_WIDTH);
+}
+
+static void put_source(struct printer *printer, enum style style, const char *text)
+{
+    AUTO_BUFFER byte_buffer expanded = {0};
+    for (; *text; text++) {
+        if (*text == '\t')
+            buffer_printf(&expanded, "%*s", (int)(TAB_WIDTH - expanded.count % TAB_WIDTH), "");
+        else
+            buffer_append_u8(&expanded, (uint8_t)*text);
+    }
+    put(printer, style, "%s", buffer_text(&expanded));
+}
+
+static void put_place(struct printer *printer, enum style style, const char *file, uint32_t line)
+{
+    const char *text = source_file_line(source_file_find(printer->page->sources, file), line);
+    put(printer, style, "%s:%u  ", path_base_name(file), line);
+    if (text)
+        put_source(printer, style, text + strspn(text, " \t"));
+}
+
+static bool is_notable(const struct printer *printer, struct code_cost cost)
+{
+    return cost.total &&
+           percent(cost.total, printer->annotation->cost.total) >= printer->page->view->min_percent;
+}
+
+static void print_heading(struct printer *printer)
+{
+    const struct annotation *annotation = printer->annotation;
+    const struct profile_function *function =
+        &printer->profile->functions.items[annotation->function];
+    const uint64_t whole = printer->page->view->totals.weight;
+    putchar('\n');
+    put_function(printer, STYLE_TITLE, function->name);
+    end_row(printer);
+    put(printer, STYLE_PLAIN, "%.2f%% self, %.2f%% total; in %s",
+        percent(annotation->cost.self, whole), percent(annotation->cost.total, whole),
+        function->module);
+    if (function->file)
+        put(printer, STYLE_PLAIN, ", %s:%u", path_base_name(function->file), function->line);
+    end_row(printer);
+}
+
+static void print_titles(struct printer *printer, const char *rest)
+{
+    putchar('\n');
+    put(printer, STYLE_TITLE, "   Self   Total %s", rest);
+    end_row(printer);
+}
+
+static int compare_by_self(const void *left, const void *right)
+{
+    const struct annotated_line *a = left;
+    const struct annotated_line *b = right;
+    return COMPARE(b->cost.self, a->cost.self) ?: COMPARE(b->cost.total, a->cost.total) ?: COMPARE(a->line, b->line);
+}
+
+/* Only where the source is too long to take in at a glance. */
+static void print_hottest_lines(struct printer *printer)
+{
+    VEC(struct annotated_line) lines = {0};
+    vec_foreach (line, &printer->annotation->lines)
+        if (line->cost.self)
+            vec_push(&lines, *line);
+    vec_sort(&lines, compare_by_self);
+    if (lines.count > 2 * HOTTEST_LINES) {
+        print_titles(printer, " Hottest lines");
+        for (size_t i = 0; i < HOTTEST_LINES; i++) {
+            put_cost(printer, lines.items[i].cost);
+            pad_to(printer, COST_WIDTH + 1);
+            put_place(printer, STYLE_PLAIN, lines.items[i].file, lines.items[i].line);
+            end_row(printer);
+        }
+    }
+    vec_free(&lines);
+}
+
+static void print_omission(struct printer *printer, size_t column)
+{
+    pad_to(printer, column);
+    put(printer, STYLE_FAINT, "...");
+    end_row(printer);
+}
+
+/* `lines` are those of one file. */
+static void print_source_file(struct printer *printer, const struct annotated_line *lines,
+                              size_t count)
+{
+    const struct source_file *file = source_file_find(printer->page->sources, lines[0].file);
+    const bool is_whole =
+        printer->page->shows_all || (lines[count - 1].line - lines[0].line < SHORT_LISTING &&
+                                     printer->page->view->min_percent == 0);
+    uint64_t next = 0; /* the line after the last one shown */
+    size_t at = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_whole && !is_notable(printer, lines[i].cost))
+            continue;
+        const uint32_t line = lines[i].line;
+        const uint32_t context = source_file_line(file, line) && !is_whole ? CONTEXT : 0;
+        const bool fills_gap = is_whole && next && source_file_line(file, line);
+        const uint64_t first = fills_gap ? next : MAX_OF(next, line - MIN_OF(line - 1, context));
+        if (next == 0) {
+            AUTO_FREE char *titles = xasprintf(" Line  %s", path_base_name(lines[0].file));
+            print_titles(printer, titles);
+        } else if (first > next && file->path) {
+            print_omission(printer, COST_WIDTH + 2);
+        }
+        for (next = first; next <= (uint64_t)line + context; next++) {
+            const char *text = source_file_line(file, (uint32_t)next);
+            if (!text && next != line)
+                continue;
+            while (at + 1 < count && lines[at].line < next)
+                at++;
+            put_cost(printer, lines[at].line == next ? lines[at].cost : (struct code_cost){0});
+            put(printer, STYLE_FAINT, "%5" PRIu64, next);
+            pad_to(printer, COST_WIDTH + 7);
+            put_source(printer, STYLE_PLAIN, text ? text : "");
+            end_row(printer);
+        }
+    }
+}
+
+static void print_source(struct printer *printer)
+{
+    const struct annotated_line *lines = printer->annotation->lines.items;
+    const size_t count = printer->annotation->lines.count;
+    print_hottest_lines(printer);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && lines[end].file == lines[first].file)
+            end++;
+        print_source_file(printer, lines + first, end - first);
+    }
+}
+
+static size_t address_column(const struct printer *printer)
+{
+    return COST_WIDTH + (printer->counts_runs ? RUNS_WIDTH : 0) + 1;
+}
+
+static void print_targets(struct printer *printer, const struct dispatch_site *site, size_t column)
+{
+    const bool are_counts = printer->page->view->dispatch->evidence != EVIDENCE_CALL_STACKS;
+    const size_t limit = printer->page->shows_all ? SIZE_MAX : TARGETS_SHOWN;
+    uint64_t rest = site->weight;
+    for (size_t i = 0; i < site->targets.count && i <= limit; i++) {
+        const struct dispatch_target *target = &site->targets.items[i];
+        const bool sums_rest = i == limit && site->targets.count > limit + 1;
+        const uint64_t weight = sums_rest ? rest : target->weight;
+        pad_to(printer, column);
+        put(printer, STYLE_GOOD, "-> %5.1f%% ", percent(weight, site->weight));
+        if (are_counts)
+            put(printer, STYLE_GOOD, " %*s ", (int)strlen(count_text(site->weight).text),
+                count_text(weight).text);
+        pad_to(printer, printer->column + 1);
+        if (sums_rest)
+            put(printer, STYLE_GOOD, "%zu more (--all)", site->targets.count - limit);
+        else
+            put_function(printer, STYLE_GOOD, target->name);
+        end_row(printer);
+        rest -= weight;
+    }
+}
+
+static void print_instruction(struct printer *printer,
+                              const struct annotated_instruction *instruction)
+{
+    const struct listed_instruction *code = instruction->code;
+    put_cost(printer, instruction->cost);
+    if (printer->counts_runs && instruction->cost.self)
+        put(printer, STYLE_PLAIN, "%*s", RUNS_WIDTH - 1, count_text(instruction->cost.self).text);
+    pad_to(printer, address_column(printer));
+    put(printer, STYLE_FAINT, "%7" PRIx64,
+        printer->profile->frames.items[instruction->inner_frame].link_address);
+    const size_t column = printer->column + 2;
+    pad_to(printer, column);
+    put(printer, STYLE_PLAIN, "%s", code ? code->text : "");
+    if (code && code->target_frame != NO_ID) {
+        pad_to(printer, printer->column + 2);
+        put_function(printer, STYLE_GOOD,
+                     profile_function_of(printer->profile, code->target_frame)->name);
+    } else if (instruction->inner_frame != instruction->frame) {
+        pad_to(printer, MAX_OF(column + INSTRUCTION_WIDTH, printer->column + 2));
+        put(printer, STYLE_FAINT, "in ");
+        put_function(printer, STYLE_FAINT,
+                     profile_function_of(printer->profile, instruction->inner_frame)->name);
+    }
+    end_row(printer);
+    if (instruction->site)
+        print_targets(printer, instruction->site, column + 2);
+}
+
+/* By instruction. The caller frees the list. */
+static bool *choose_instructions(const struct printer *printer)
+{
+    const struct annotated_instruction *all = printer->annotation->instructions.items;
+    const size_t count = printer->annotation->instructions.count;
+    bool *is_shown = xcalloc(count, sizeof *is_shown);
+    const bool is_whole = printer->page->shows_all ||
+                          (count <= SHORT_LISTING && printer->page->view->min_percent == 0);
+    for (size_t i = 0; i < count; i++) {
+        const bool has_targets = all[i].site && printer->page->view->min_percent == 0;
+        if (!is_whole && !has_targets && !is_notable(printer, all[i].cost))
+            continue;
+        for (size_t near = i - MIN_OF(i, CONTEXT); near <= i + CONTEXT && near < count; near++)
+            is_shown[near] |= all[near].piece == all[i].piece;
+    }
+    return is_shown;
+}
+
+static void print_piece_titles(struct printer *printer, const struct annotated_instruction *first)
+{
+    const bool is_inlined = first->outer_frame != first->frame;
+    putchar('\n');
+    put(printer, STYLE_TITLE, "   Self   Total %s Address  Instruction%s",
+        printer->counts_runs ? "          Runs " : "", is_inlined ? ", inlined into " : "");
+    if (is_inlined)
+        put_function(printer, STYLE_TITLE,
+                     profile_function_of(printer->profile, first->outer_frame)->name);
+    end_row(printer);
+}
+
+static bool follows(const struct annotated_instruction *before,
+                    const struct annotated_instruction *after)
+{
+    return !before->code || before->code + 1 == after->code;
+}
+
+static size_t print_code(struct printer *printer)
+{
+    AUTO_FREE bool *is_shown = choose_instructions(printer);
+    const struct profile_frame *frames = printer->profile->frames.items;
+    const struct annotated_instruction *last = NULL;
+    size_t hidden = 0;
+    vec_foreach (instruction, &printer->annotation->instructions) {
+        if (!is_shown[instruction - printer->annotation->instructions.items]) {
+            hidden++;
+            continue;
+        }
+        const bool starts = !last || last->piece != instruction->piece;
+        const bool resumes = starts || !follows(last, instruction);
+        if (starts)
+            print_piece_titles(printer, instruction);
+        else if (resumes)
+            print_omission(printer, address_column(printer) + 4);
+        const struct profile_frame *frame = &frames[instruction->frame];
+        if (frame->file && (resumes || frames[last->frame].file != frame->file ||
+                            frames[last->frame].line != frame->line)) {
+            pad_to(printer, address_column(printer));
+            put_place(printer, STYLE_SOURCE, frame->file, frame->line);
+            end_row(printer);
+        }
+        print_instruction(printer, instruction);
+        last = instruction;
+    }
+    return hidden;
+}
+
+void print_annotation(const struct annotation_view *page, const struct annotation *annotation)
+{
+    const struct view *view = page->view;
+    struct printer printer = {
+        .page = page,
+        .profile = view->profile,
+        .annotation = annotation,
+        .width = view->width,
+        .counts_runs = view_is_traced(view) &&
+                       view->profile->events.items[view->analysis->event].unit == UNIT_COUNT,
+    };
+    print_heading(&printer);
+    print_source(&printer);
+    const size_t hidden = page->shows_code ? print_code(&printer) : 0;
+    if (hidden)
+        printf("%s more instruction%s (--all)\n", count_text(hidden).text, plural(hidden));
+    buffer_free(&printer.row);
+}

@@ -1,0 +1,314 @@
+#include "cli/views/comparison.h"
+
+#include "cli/views/layout.h"
+#include "core/text.h"
+#include "formats/json.h"
+
+#include <math.h>
+
+#define NOISE_MARK "~"
+
+enum {
+    TARGETS_SHOWN = 4
+};
+
+static const struct profile_event *event_of(const struct analysis *analysis)
+{
+    return &analysis->profile.events.items[analysis->event];
+}
+
+static bool weighs_time(const struct comparison_view *view)
+{
+    return event_of(view->sides[SIDE_OLD])->unit == UNIT_NANOSECONDS;
+}
+
+static struct short_text weight_text(uint64_t weight, bool is_time)
+{
+    return weight == 0 ? (struct short_text){"0"}
+           : is_time   ? duration_text(weight)
+                       : count_text(weight);
+}
+
+static enum style style_of_change(struct change change)
+{
+    return !change_is_real(change) ? STYLE_FAINT : change.new > change.old ? STYLE_HOT : STYLE_GOOD;
+}
+
+static const char *noise_mark(struct change change)
+{
+    return change.old != change.new && !change_is_real(change) ? NOISE_MARK : "";
+}
+
+/* Old, new, and the change as a share of the old. */
+static void add_change(struct table *table, struct change change, bool is_time)
+{
+    table_add(table, "%s", weight_text(change.old, is_time).text);
+    table_add(table, "%s", weight_text(change.new, is_time).text);
+    const char *mark = noise_mark(change);
+    if (change.old == change.new)
+        table_add(table, "=");
+    else if (change.old == 0 || change.new == 0)
+        table_add(table, "%s%s", mark, change.old ? "gone" : "new");
+    else
+        table_add(table, "%s%+.1f%%", mark, 100 * change_amount(change) / (double)change.old);
+    vec_last(&table->cells)->style = style_of_change(change);
+}
+
+static void add_impact(struct table *table, const struct comparison_view *view,
+                       struct change change)
+{
+    if (change.old == change.new)
+        table_add(table, "=");
+    else
+        table_add(table, "%s%+.1f%%", noise_mark(change), change_percent(view->comparison, change));
+    vec_last(&table->cells)->style = style_of_change(change);
+}
+
+static void print_side(const struct comparison_view *view, enum side side)
+{
+    const struct analysis *analysis = view->sides[side];
+    const struct profile_totals totals = profile_event_totals(&analysis->profile, analysis->event);
+    const bool is_time = event_of(analysis)->unit == UNIT_NANOSECONDS;
+    AUTO_BUFFER byte_buffer text = {0};
+    buffer_printf(&text, "%s %s: %s %s%s", side == SIDE_OLD ? "Old" : "New", analysis->input,
+                  weight_text(totals.weight, is_time).text, is_time ? "of " : "",
+                  event_of(analysis)->name);
+    if (totals.samples)
+        buffer_printf(&text, " in %s sample%s", count_text(totals.samples).text,
+                      plural(totals.samples));
+    if (analysis->profile.lost)
+        buffer_printf(&text, ", %s lost", count_text(analysis->profile.lost).text);
+    if (trace_gap_count(&analysis->profile.trace.gaps))
+        buffer_append_text(&text, ", with gaps");
+    if (analysis->profile.target)
+        buffer_printf(&text, "; %s", analysis->profile.target);
+    AUTO_BUFFER byte_buffer line = {0};
+    append_fitted(&line, buffer_text(&text), view->width, FIT_END);
+    puts(buffer_text(&line));
+}
+
+static void print_verdict(const struct comparison_view *view)
+{
+    const struct change total = view->comparison->total;
+    AUTO_BUFFER byte_buffer text = {0};
+    if (view->is_scaled)
+        buffer_append_text(&text, "The new weights are scaled to the old total.");
+    else if (total.old == total.new)
+        buffer_append_text(&text, "The total is the same.");
+    else
+        buffer_printf(&text, "The total %s by %.1f%%%s.", total.new > total.old ? "rose" : "fell",
+                      fabs(change_percent(view->comparison, total)),
+                      change_is_real(total) ? "" : ", which is within sampling noise");
+    buffer_append_text(&text, total.margin > 0
+                                  ? " " NOISE_MARK " marks a change within sampling noise."
+                                  : " Nothing was sampled, so there is no sampling noise.");
+    print_wrapped(buffer_text(&text), view->width);
+}
+
+static void print_rest(size_t count, size_t real_count)
+{
+    if (real_count)
+        printf("%s more, %s beyond noise (--limit N)\n", count_text(count).text,
+               count_text(real_count).text);
+    else if (count)
+        printf("%s more, all within noise (--limit N)\n", count_text(count).text);
+}
+
+static void print_functions(const struct comparison_view *view)
+{
+    static const struct table_column columns[] = {
+        {.title = "Impact", .is_number = true},
+        {.title = "Old self", .is_number = true},
+        {.title = "New self", .is_number = true},
+        {.title = "Change", .is_number = true},
+        {.title = "With callees", .is_number = true},
+        {.title = "Function", .fitting = FIT_FUNCTION, .min_width = 40},
+        {.title = "Module", .fitting = FIT_END, .min_width = 12},
+    };
+    struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
+    size_t shown = 0, hidden = 0, hidden_real = 0;
+    vec_foreach (row, &view->comparison->functions) {
+        if (row->self.old == row->self.new && !change_is_real(row->total))
+            continue;
+        if (shown == view->row_limit) {
+            hidden++;
+            hidden_real += change_is_real(row->self) || change_is_real(row->total);
+            continue;
+        }
+        shown++;
+        add_impact(&table, view, row->self);
+        add_change(&table, row->self, weighs_time(view));
+        add_impact(&table, view, row->total);
+        table_add(&table, "%s", row->function->name);
+        table_add(&table, "%s", row->function->module);
+    }
+    putchar('\n');
+    if (shown == 0) {
+        puts("No function has changed.");
+        return;
+    }
+    table_print(&table, view->width);
+    print_rest(hidden, hidden_real);
+    print_wrapped("Impact and With callees are shares of the old total.", view->width);
+}
+
+static bool site_has_changed(const struct compared_site *site)
+{
+    return site->targets.count &&
+           site->targets.items[0].weight.old != site->targets.items[0].weight.new;
+}
+
+static void add_site(struct table *table, const struct comparison_view *view,
+                     const struct compared_site *site)
+{
+    const bool is_time = weighs_time(view) && view->evidence == EVIDENCE_CALL_STACKS;
+    const struct dispatch_site *old = site->sites[SIDE_OLD], *new = site->sites[SIDE_NEW];
+    add_change(table, site->weight, is_time);
+    table_add(table, "%s", site->function)->style = STYLE_TITLE;
+    if (site->file)
+        table_add(table, "%s:%u", path_base_name(site->file),
+                  site->lines[new ? SIDE_NEW : SIDE_OLD]);
+    else
+        table_add(table, "%s", "");
+    if (old && new && old->targets.count != new->targets.count)
+        table_add(table, "%zu -> %zu", old->targets.count, new->targets.count);
+    else
+        table_add(table, "%zu", old ? old->targets.count : site->targets.count);
+
+    const size_t limit = view->row_limit == SIZE_MAX ? SIZE_MAX : TARGETS_SHOWN;
+    for (size_t i = 0; i < MIN_OF(site->targets.count, limit); i++) {
+        add_change(table, site->targets.items[i].weight, is_time);
+        table_add(table, "%s", site->targets.items[i].name)->indent = 2;
+        table_add(table, "%s", "");
+        table_add(table, "%s", "");
+    }
+}
+
+static void print_sites(const struct comparison_view *view)
+{
+    static const struct table_column columns[] = {
+        {.title = "Old", .is_number = true},
+        {.title = "New", .is_number = true},
+        {.title = "Change", .is_number = true},
+        {.title = "Dispatch site, and targets", .fitting = FIT_FUNCTION, .min_width = 40},
+        {.title = "Source", .fitting = FIT_START, .min_width = 20},
+        {.title = "Targets", .is_number = true},
+    };
+    static const char *const weights[] = {
+        [EVIDENCE_CALL_STACKS] = "the sampled cost beneath it",
+        [EVIDENCE_BRANCH_STACKS] = "how often it is in the sampled branch stacks",
+        [EVIDENCE_PROBES] = "how often probes saw it dispatch",
+        [EVIDENCE_TRACE] = "how often it dispatched in the trace",
+    };
+    struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
+    const size_t limit = view->shows_functions && view->row_limit != SIZE_MAX
+                             ? (view->row_limit + 2) / 3
+                             : view->row_limit;
+    size_t shown = 0, hidden = 0, hidden_real = 0;
+    vec_foreach (site, &view->comparison->sites) {
+        if (!site_has_changed(site))
+            continue;
+        if (shown == limit) {
+            hidden++;
+            hidden_real +=
+                change_is_real(site->weight) || change_is_real(site->targets.items[0].weight);
+            continue;
+        }
+        shown++;
+        add_site(&table, view, site);
+    }
+    if (shown == 0) {
+        if (view->comparison->sites.count || !view->shows_functions)
+            puts("\nNo dispatch site has changed.");
+        return;
+    }
+    putchar('\n');
+    table_print(&table, view->width);
+    print_rest(hidden, hidden_real);
+    AUTO_FREE char *legend = xasprintf("A site's weight is %s.", weights[view->evidence]);
+    print_wrapped(legend, view->width);
+}
+
+void print_comparison(const struct comparison_view *view)
+{
+    print_side(view, SIDE_OLD);
+    print_side(view, SIDE_NEW);
+    print_verdict(view);
+    if (view->shows_functions)
+        print_functions(view);
+    print_sites(view);
+}
+
+static void write_change(struct json_writer *json, const char *key, struct change change)
+{
+    json_write_object_start(json, key);
+    json_write_u64(json, "old", change.old);
+    json_write_u64(json, "new", change.new);
+    json_write_u64(json, "margin", (uint64_t)MIN_OF(change.margin, 0x1p63));
+    json_write_bool(json, "significant", change_is_real(change));
+    json_write_object_end(json);
+}
+
+static void write_side(struct json_writer *json, const char *key, const struct analysis *analysis)
+{
+    const struct profile_totals totals = profile_event_totals(&analysis->profile, analysis->event);
+    json_write_object_start(json, key);
+    json_write_text(json, "file", analysis->input);
+    json_write_text(json, "target", analysis->profile.target);
+    json_write_text(json, "event", event_of(analysis)->name);
+    json_write_u64(json, "samples", totals.samples);
+    json_write_u64(json, "period", totals.weight);
+    json_write_u64(json, "lost", analysis->profile.lost);
+    json_write_object_end(json);
+}
+
+static void write_site(struct json_writer *json, const struct compared_site *site)
+{
+    json_write_object_start(json, NULL);
+    json_write_text(json, "function", site->function);
+    json_write_text(json, "file", site->file);
+    json_write_u64(json, "old_line", site->lines[SIDE_OLD]);
+    json_write_u64(json, "line", site->lines[SIDE_NEW]);
+    json_write_text(json, "kind", site->is_jump ? "jump" : "call");
+    write_change(json, "weight", site->weight);
+    json_write_array_start(json, "targets");
+    vec_foreach (target, &site->targets) {
+        json_write_object_start(json, NULL);
+        json_write_text(json, "name", target->name);
+        write_change(json, "weight", target->weight);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
+    json_write_object_end(json);
+}
+
+void print_comparison_json(const struct comparison_view *view, const string_vec *regressions)
+{
+    struct json_writer writer = {.out = stdout};
+    struct json_writer *json = &writer;
+    json_write_object_start(json, NULL);
+    write_side(json, "old", view->sides[SIDE_OLD]);
+    write_side(json, "new", view->sides[SIDE_NEW]);
+    write_change(json, "total", view->comparison->total);
+    json_write_array_start(json, "functions");
+    vec_foreach (row, &view->comparison->functions) {
+        json_write_object_start(json, NULL);
+        json_write_text(json, "name", row->function->name);
+        json_write_text(json, "module", row->function->module);
+        write_change(json, "self", row->self);
+        write_change(json, "total", row->total);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
+    json_write_text(json, "evidence", dispatch_evidence_name(view->evidence));
+    json_write_array_start(json, "sites");
+    vec_foreach (site, &view->comparison->sites)
+        write_site(json, site);
+    json_write_array_end(json);
+    json_write_array_start(json, "regressions");
+    vec_foreach (name, regressions)
+        json_write_text(json, NULL, *name);
+    json_write_array_end(json);
+    json_write_object_end(json);
+    putchar('\n');
+}

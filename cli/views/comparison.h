@@ -1,0 +1,26 @@
+/* The views of `tracer diff`. Each prints to stdout, and borrows all that it is given. */
+#pragma once
+
+#include "cli/analysis.h"
+#include "core/comparison.h"
+
+struct comparison_view {
+    const struct analysis *sides[SIDE_COUNT];
+    const struct comparison *comparison;
+    enum dispatch_evidence evidence;
+    bool is_scaled;
+    bool shows_functions;
+    size_t row_limit;
+    size_t width;
+};
+
+void print_comparison(const struct comparison_view *view);
+
+/* `regressions` are the names of what failed the gate. */
+void print_comparison_json(const struct comparison_view *view, const string_vec *regressions);
+
+/* As a share of the old total: the measure of every change in cost. */
+static inline double change_percent(const struct comparison *comparison, struct change change)
+{
+    return 100 * change_amount(change) / (double)comparison->total.old;
+}
