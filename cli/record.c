@@ -162,7 +162,7 @@ static const struct command_option record_option_table[] = {
              "cpu/event=0x3c/ or {cycles,instructions}"},
     {"freq", 'F', "HZ", .apply = set_frequency, .help = "samples per second (default: 999)"},
     {"count", 'c', "PERIOD", .apply = set_period, .help = "one sample every PERIOD events instead"},
-    {"call-graph", 0, "MODE", .apply = set_call_graph,
+    {"call-graph", 0, "MODE", .apply = set_call_graph, .choices = "dwarf fp lbr none",
      .help = "dwarf[,BYTES]: copy the top of the stack\n"
              "  (the default, with 32768 bytes)\n"
              "fp: follow frame pointers\n"
@@ -172,6 +172,7 @@ static const struct command_option record_option_table[] = {
      .help = "add the CPU's last branches to each sample"},
     {"off-cpu", .apply = set_off_cpu, .help = "also record where threads wait, and for how long"},
     {"trace", 0, "SOURCE", .value_is_optional = true, .apply = set_trace,
+     .choices = "pt coresight emulated",
      .help = "record every branch: pt, coresight or emulated\n"
              "(default: hardware if there is any)"},
     {"filter", 0, "FUNC|MODULE", .apply = add_filter,
