@@ -21,6 +21,7 @@ static enum flow_kind x86_flow(const ZydisDecodedInstruction *decoded)
     case ZYDIS_MNEMONIC_XABORT:
     case ZYDIS_MNEMONIC_BOUND:
         return FLOW_NEXT;
+    case ZYDIS_MNEMONIC_UIRET:
     case ZYDIS_MNEMONIC_VMCALL:
     case ZYDIS_MNEMONIC_VMLAUNCH:
     case ZYDIS_MNEMONIC_VMRESUME:
@@ -39,6 +40,20 @@ static enum flow_kind x86_flow(const ZydisDecodedInstruction *decoded)
     default:
         return FLOW_NEXT;
     }
+}
+
+/* Branches that are newer than Zydis 4.0. */
+static bool decode_new_x86_branch(struct bytes code, struct instruction *instruction)
+{
+    struct cursor cursor = cursor_over(code);
+    const uint32_t start = cursor_u32(&cursor);
+    if ((start | 1) == 0xca010ff3) /* erets, eretu */
+        *instruction = (struct instruction){4, FLOW_FAR, 0};
+    else if ((start & 0xffffff) == 0xa100d5 && code.size >= 11) /* jmpabs */
+        *instruction = (struct instruction){11, FLOW_INDIRECT_JUMP, 0};
+    else
+        return false;
+    return true;
 }
 
 static bool decode_x86(enum instruction_set set, struct bytes code, struct instruction *instruction)
@@ -89,6 +104,8 @@ static struct instruction decode_arm64(uint32_t word)
 bool instruction_decode(enum instruction_set set, struct bytes code,
                         struct instruction *instruction)
 {
+    if (set == SET_X86_64 && decode_new_x86_branch(code, instruction))
+        return true;
     if (set != SET_ARM64)
         return code.size && decode_x86(set, code, instruction);
     struct cursor cursor = cursor_over(code);

@@ -50,13 +50,13 @@ static const char *why_missing(const struct module *module)
 {
     switch (module->kind) {
     case MODULE_KERNEL:
-        return "the kernel, whose code is not in the recording";
+        return "its code is not in the recording";
     case MODULE_ANONYMOUS:
-        return "generated code whose bytes are not in the recording";
+        return "its generated code is not in the recording";
     case MODULE_UNMAPPED:
-        return "addresses at which nothing was mapped";
+        return "nothing was mapped at those addresses";
     default:
-        return module->image_is_absent ? NULL : module->why_no_image ?: module->path;
+        return module->image_is_absent ? NULL : module->why_no_image ?: "its file has no code there";
     }
 }
 
@@ -69,7 +69,8 @@ void trace_report_missing_code(const struct machine *machine, const struct code_
         if (!code_graph_missed(graph, *module))
             continue;
         if (why_missing(*module))
-            notices_add(notices, "the trace cannot be followed through %s", why_missing(*module));
+            notices_add(notices, "the trace cannot be followed through %s: %s", (*module)->name,
+                        why_missing(*module));
         else
             buffer_printf(&absent, "%s%s", absent_count++ ? ", " : "", (*module)->path);
     }

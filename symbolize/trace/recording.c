@@ -1,7 +1,10 @@
 #include "symbolize/trace/recording.h"
 
+#include "core/text.h"
 #include "formats/perf/sideband.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -23,6 +26,7 @@ void trace_recording_free(struct trace_recording *recording)
     vec_foreach (versions, &recording->code)
         vec_free(versions);
     vec_free(&recording->etm.units);
+    vec_free(&recording->filter);
     vec_free(&recording->chunks);
     vec_free(&recording->accounts);
     vec_free(&recording->processes);
@@ -129,6 +133,22 @@ static bool note_code(struct trace_recording *recording, const struct perf_timed
     return true;
 }
 
+/* "filter OFFSET/SIZE@PATH", once or more. */
+static void read_filter(struct trace_recording *recording, const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "filter ")); at++) {
+        struct traced_range range;
+        int path_at = 0;
+        if (sscanf(at, "filter %" SCNx64 "/%" SCNx64 "@%n", &range.file_offset, &range.size,
+                   &path_at) != 2 ||
+            !path_at)
+            continue;
+        range.path = string_pool_intern_prefix(&recording->machine->profile->strings, at + path_at,
+                                               strcspn(at + path_at, " ,\n"));
+        vec_push(&recording->filter, range);
+    }
+}
+
 static bool note_info(struct trace_recording *recording, struct bytes record)
 {
     recording->kind = perf_trace_info_kind(record);
@@ -138,7 +158,8 @@ static bool note_info(struct trace_recording *recording, struct bytes record)
         recording->kind == PERF_TRACE_INTEL_PT    ? pt_info_parse(record, &recording->pt, &filter)
         : recording->kind == PERF_TRACE_CORESIGHT ? etm_info_parse(record, &recording->etm)
                                                   : true;
-    recording->is_filtered = filter != NULL;
+    if (filter)
+        read_filter(recording, filter);
     return is_sound;
 }
 
@@ -213,6 +234,20 @@ void trace_recording_finish(struct trace_recording *recording)
 bool trace_recording_is_snapshot(const struct trace_recording *recording)
 {
     return recording->pt.is_snapshot || recording->etm.is_snapshot;
+}
+
+bool trace_filter_admits(const struct trace_recording *recording, const struct module *module,
+                         uint64_t file_offset)
+{
+    bool has_range = false;
+    vec_foreach (range, &recording->filter) {
+        if (!text_equal(path_base_name(range->path), module->name))
+            continue;
+        if (file_offset - range->file_offset < range->size)
+            return true;
+        has_range = true;
+    }
+    return !has_range;
 }
 
 void trace_recording_release(const struct trace_recording *recording, struct bytes bytes)

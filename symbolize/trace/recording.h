@@ -66,12 +66,18 @@ struct traced_cpu {
     uint64_t hardware_id; /* CoreSight's trace ID and sink */
 };
 
+struct traced_range {
+    const char *path;
+    uint64_t file_offset;
+    uint64_t size;
+};
+
 struct trace_recording {
     const struct perf_file *file;
     struct machine *machine;
     uint32_t kind; /* enum perf_trace_kind, or zero */
     struct pt_info pt;
-    bool is_filtered;
+    VEC(struct traced_range) filter; /* empty if all code was traced */
     struct etm_info etm;
     VEC(struct trace_chunk) chunks;
     VEC(struct trace_account) accounts;
@@ -97,6 +103,9 @@ bool trace_recording_apply(struct trace_recording *recording,
 void trace_recording_finish(struct trace_recording *recording);
 
 bool trace_recording_is_snapshot(const struct trace_recording *recording);
+
+bool trace_filter_admits(const struct trace_recording *recording, const struct module *module,
+                         uint64_t file_offset);
 
 /* Lets the pages that hold these bytes of the file leave memory. */
 void trace_recording_release(const struct trace_recording *recording, struct bytes bytes);

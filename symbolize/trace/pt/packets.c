@@ -8,6 +8,7 @@ enum opcode {
     OP_TSC = 0x19,
     OP_MTC = 0x59,
     OP_MODE = 0x99,
+    OP_TRIG = 0xd9,
     /* The low five bits of the packets with an address. */
     OP_TIP = 0x0d,
     OP_TIP_PGE = 0x11,
@@ -17,9 +18,11 @@ enum opcode {
 
 enum extended_opcode {
     EXT_CBR = 0x03,
+    EXT_CFE = 0x13,
     EXT_PWRE = 0x22,
     EXT_PSBEND = 0x23,
     EXT_PIP = 0x43,
+    EXT_EVD = 0x53,
     EXT_EXSTOP = 0x62,
     EXT_TMA = 0x73,
     EXT_PSB = 0x82,
@@ -42,8 +45,8 @@ struct parser {
     struct pt_clock clock;
     uint64_t last_address;
     uint32_t bit_count;
-    uint64_t pending_bits;            /* those after the last whole byte */
-    enum pt_item_kind meaning_of_fup; /* ITEM_END for none */
+    uint64_t pending_bits; /* those after the last whole byte */
+    enum pt_item_kind meaning_of_fup;
     bool is_in_header;
     bool time_is_pending;
     bool is_damaged;
@@ -169,12 +172,20 @@ static void parse_address_packet(struct parser *parser, uint8_t opcode)
         add_enabling(parser, runtime_address);
     } else if (kind == OP_TIP_PGD) {
         add_item(parser, ITEM_DISABLE, runtime_address);
-    } else if (parser->is_in_header) {
-        add_item(parser, ITEM_SYNC, runtime_address);
-    } else if (parser->meaning_of_fup != ITEM_END) {
+    } else {
+        /* A header with two addresses has lost its end, as in erratum SKD007. */
+        parser->flow->is_unusual |= parser->is_in_header && parser->meaning_of_fup != ITEM_SYNC;
         add_item(parser, parser->meaning_of_fup, runtime_address);
     }
     parser->meaning_of_fup = ITEM_INTERRUPT;
+}
+
+/* For a packet that says nothing about the flow, but may be followed by a FUP of its own. */
+static void skip_event(struct parser *parser, size_t size, bool has_fup)
+{
+    cursor_skip(&parser->in, size);
+    if (has_fup && parser->meaning_of_fup == ITEM_INTERRUPT)
+        parser->meaning_of_fup = ITEM_HINT;
 }
 
 static void parse_mode(struct parser *parser)
@@ -189,10 +200,10 @@ static void parse_mode(struct parser *parser)
     const unsigned state = payload & 3;
     if (payload >> 5 == LEAF_EXEC) {
         parser->flow->is_unusual |= state != EXEC_64_BIT;
+        skip_event(parser, 0, true);
     } else if (payload >> 5 == LEAF_TSX) {
-        parser->flow->is_unusual |= !parser->is_in_header;
-        if (!parser->is_in_header && state != TSX_ABORTED)
-            parser->meaning_of_fup = ITEM_END;
+        parser->flow->has_transactions |= !parser->is_in_header;
+        skip_event(parser, 0, state != TSX_ABORTED);
     } else {
         parser->is_damaged = true;
     }
@@ -211,14 +222,6 @@ static void parse_cycles(struct parser *parser, uint8_t opcode)
     parser->time_is_pending = true;
 }
 
-/* Power events and PTWRITE say nothing about the flow, and nor does the FUP that they may have. */
-static void skip_event(struct parser *parser, size_t size, bool has_fup)
-{
-    cursor_skip(&parser->in, size);
-    if (has_fup)
-        parser->meaning_of_fup = ITEM_END;
-}
-
 static void parse_extended(struct parser *parser)
 {
     struct cursor *in = &parser->in;
@@ -229,11 +232,13 @@ static void parse_extended(struct parser *parser)
         parser->is_damaged |= rest.size && memcmp(rest.data, psb, rest.size) != 0;
         parser->flow->counts.psb++;
         parser->is_in_header = true;
+        parser->meaning_of_fup = ITEM_SYNC;
         parser->last_address = 0;
         break;
     }
     case EXT_PSBEND:
         parser->is_in_header = false;
+        parser->meaning_of_fup = ITEM_INTERRUPT;
         break;
     case EXT_OVF:
         add_item(parser, ITEM_OVERFLOW, 0);
@@ -252,6 +257,14 @@ static void parse_extended(struct parser *parser)
         pt_clock_tma(&parser->clock, (uint16_t)fields, fields >> 24 & 0x1ff);
         break;
     }
+    case EXT_CFE:
+    case EXT_EVD:
+        parser->flow->has_new_packets = true;
+        if (opcode == EXT_CFE)
+            skip_event(parser, 1, cursor_u8(in) >> 7);
+        else
+            cursor_skip(in, 9);
+        break;
     case EXT_STOP:
         break;
     case EXT_PWRE:
@@ -294,6 +307,10 @@ static void parse_packet(struct parser *parser, uint8_t opcode)
         parser->time_is_pending = !parser->in.failed;
     } else if (opcode == OP_MODE) {
         parse_mode(parser);
+    } else if (opcode == OP_TRIG) {
+        const uint8_t flags = cursor_u8(&parser->in);
+        parser->flow->has_new_packets = true;
+        skip_event(parser, flags & 0x40 ? 3 : 1, flags >> 7);
     } else if (opcode != OP_PAD) {
         parse_address_packet(parser, opcode);
     }

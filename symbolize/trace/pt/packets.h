@@ -18,6 +18,7 @@ enum pt_item_kind {
     ITEM_DISABLE,   /* TIP.PGD */
     ITEM_INTERRUPT, /* FUP; a target or a disabling follows */
     ITEM_SYNC,      /* the FUP of a PSB */
+    ITEM_HINT,      /* the FUP of an event that leaves the flow as it is */
     ITEM_OVERFLOW,
     ITEM_DAMAGE,
     ITEM_END, /* always last; with an address if the next segment goes on from there */
@@ -45,7 +46,9 @@ struct pt_flow {
     VEC(struct pt_moment) moments; /* the last has the highest positions, and no time */
     struct pt_packet_counts counts;
     bool has_overflow;
-    bool is_unusual; /* it has packets whose meaning the walker knows only roughly */
+    bool has_transactions;
+    bool has_new_packets; /* event or trigger tracing, which Debian's libipt cannot read */
+    bool is_unusual;      /* it is malformed, or has code that is not 64-bit */
 };
 
 void pt_flow_free(struct pt_flow *flow);

@@ -39,10 +39,12 @@ static struct pt_config config_for(const struct pt_settings *settings)
     return config;
 }
 
-bool pt_reference_knows_overflow_errata(const struct pt_settings *settings)
+bool pt_reference_knows_errata(const struct pt_settings *settings, const struct pt_flow *flow)
 {
     const struct pt_errata errata = config_for(settings).errata;
-    return errata.skd007 || errata.skd010 || errata.apl11 || errata.apl12;
+    return (flow->has_overflow &&
+            (errata.skd007 || errata.skd010 || errata.apl11 || errata.apl12)) ||
+           (flow->has_transactions && errata.bdm64);
 }
 
 static void hand_on(struct session *session)
@@ -205,9 +207,9 @@ bool pt_reference_is_available(void)
     return false;
 }
 
-bool pt_reference_knows_overflow_errata(const struct pt_settings *settings)
+bool pt_reference_knows_errata(const struct pt_settings *settings, const struct pt_flow *flow)
 {
-    (void)settings;
+    (void)settings, (void)flow;
     return false;
 }
 

@@ -1,17 +1,17 @@
 /*
- * Decoding by libipt, which knows the CPUs' errata, transactions and 32-bit code. It takes the
+ * Decoding by libipt, which knows the CPUs' errata and 32-bit code. It takes the
  * segments that tracer's own decoder does not cover, and is what the tests hold that one to.
  */
 #pragma once
 
 #include "symbolize/trace/follower.h"
-#include "symbolize/trace/pt/clock.h"
+#include "symbolize/trace/pt/packets.h"
 
 /* False in a build without libipt, where the other functions do nothing. */
 bool pt_reference_is_available(void);
 
-/* Whether what this CPU writes around an overflow needs working around. */
-bool pt_reference_knows_overflow_errata(const struct pt_settings *settings);
+/* Whether the CPU has errata that concern something in the flow. */
+bool pt_reference_knows_errata(const struct pt_settings *settings, const struct pt_flow *flow);
 
 /* Decodes `trace`, which it may extend; `end_address` is where the next segment starts, or zero. */
 void pt_reference_decode(struct follower *follower, struct pt_clock clock, byte_buffer *trace,

@@ -210,12 +210,14 @@ void pt_decode_segment(struct follower *follower, struct pt_workspace *workspace
     gather(recording, segment, &workspace->trace);
     pt_flow_parse(flow, buffer_bytes(&workspace->trace), segment->overlap, clock);
 
-    const bool has_libipt = choice != PT_DECODER_OWN && pt_reference_is_available();
+    const bool has_libipt =
+        choice != PT_DECODER_OWN && pt_reference_is_available() && !flow->has_new_packets;
     const bool needs_libipt = choice == PT_DECODER_LIBIPT || flow->is_unusual ||
-                              (flow->has_overflow && pt_reference_knows_overflow_errata(&settings));
-    /* Past missing code, libipt finds its way only at the next PSB, so it would lose more. */
+                              pt_reference_knows_errata(&settings, flow);
+    /* What does not fit may be an erratum. Otherwise libipt would only lose more, as it finds its
+       way again no sooner than at the next PSB. */
     if ((!has_libipt || !needs_libipt) &&
-        (pt_walk(follower, flow) || !has_libipt || follower->missed_code))
+        (pt_walk(follower, flow) || !has_libipt || !settings.family || follower->missed_code))
         return;
     follower_begin(follower, segment, follower->out);
     workspace->trace.count = segment->size;

@@ -22,7 +22,7 @@ struct walker {
     struct pending_return returns[RETURN_STACK_SIZE];
     unsigned return_top;
     unsigned return_depth;
-    bool awaits_sync; /* after damage, a target is not to be trusted */
+    bool is_disabled;
     bool was_consistent;
     bool is_done;
 };
@@ -136,7 +136,6 @@ static void lose_track(struct walker *walker, enum gap_cause cause)
 {
     follower_gap(walker->follower, cause);
     walker->return_depth = 0;
-    walker->awaits_sync = cause == GAP_DAMAGE;
     walker->was_consistent &= cause != GAP_DAMAGE;
 }
 
@@ -154,9 +153,15 @@ static void find_address(struct walker *walker)
     case ITEM_TARGET:
     case ITEM_ENABLE:
     case ITEM_SYNC:
-        walker->awaits_sync &= item->kind == ITEM_TARGET;
-        if (item->runtime_address && !walker->awaits_sync)
+    case ITEM_HINT:
+        if (item->runtime_address &&
+            (item->kind != ITEM_HINT || (follower->is_in_gap && !walker->is_disabled))) {
+            walker->is_disabled = false;
             go_to(walker, item->runtime_address);
+        }
+        break;
+    case ITEM_DISABLE:
+        walker->is_disabled = true;
         break;
     case ITEM_OVERFLOW:
     case ITEM_DAMAGE:
@@ -170,6 +175,15 @@ static void find_address(struct walker *walker)
     }
 }
 
+/* Some CPUs report this as an interrupt before the instruction (erratum SKD022). */
+static bool enters_guest(const struct follower *follower, uint64_t runtime_address)
+{
+    const struct code_block *block = follower->arrival->to;
+    const uint64_t into = runtime_address - (block->address + follower->bias);
+    struct cursor code = cursor_at(code_block_bytes(block), into);
+    return (cursor_uint(&code, 3) | 0x010000) == 0xc3010f; /* vmlaunch or vmresume */
+}
+
 /* Acts on the next item if it concerns the block that is about to run. */
 static bool take_event(struct walker *walker)
 {
@@ -179,6 +193,7 @@ static bool take_event(struct walker *walker)
     const bool is_here = item->runtime_address - (block->address + follower->bias) < block->size;
     switch (item->kind) {
     case ITEM_SYNC:
+    case ITEM_HINT:
         walker->item++;
         return true;
     case ITEM_OVERFLOW:
@@ -188,9 +203,10 @@ static bool take_event(struct walker *walker)
         return true;
     case ITEM_INTERRUPT:
     case ITEM_END:
-        if (!is_here)
+        if (!is_here && item->runtime_address)
             return false;
-        follower_run_until(follower, item->runtime_address);
+        walker->was_consistent &= !enters_guest(follower, item->runtime_address);
+        follower_run_until(follower, item->runtime_address ?: block->address + follower->bias);
         walker->is_done = item->kind == ITEM_END;
         walker->item++;
         pass_moments(walker);
@@ -209,9 +225,6 @@ static void end_at_branch(struct walker *walker)
     if (item->bit_position == walker->bit && item->kind == ITEM_DISABLE) {
         walker->item++;
         follower_stop(walker->follower);
-    } else if (item->bit_position == walker->bit && item->kind == ITEM_END &&
-               !item->runtime_address) {
-        walker->is_done = true;
     } else {
         lose_track(walker, GAP_DAMAGE);
     }
@@ -266,9 +279,11 @@ static void run_block(struct walker *walker)
         break;
     case FLOW_JUMP:
     case FLOW_CALL:
-        /* It may leave an address filter's range. */
+        /* It may leave a filter's range, which some CPUs say without the address (SKL014). */
         if (!has_outcome && walker->item->kind == ITEM_DISABLE &&
-            walker->item->runtime_address == target)
+            (walker->item->runtime_address == target ||
+             !trace_filter_admits(follower->recording, block->function->module,
+                                  block->file_offset + (uint64_t)block->distance)))
             end_at_branch(walker);
         else
             go_to(walker, target);
