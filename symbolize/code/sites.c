@@ -7,7 +7,6 @@
 
 enum {
     MAX_SCANNED_SIZE = 1 << 20,
-    ARM64_LOOK_BACK = 4,
     X86_CALLEE_SAVED = 1 << 3 | 1 << 5 | 0xf << 12, /* rbx, rbp, r12 to r15 */
 };
 
@@ -63,8 +62,8 @@ static uint32_t register_bit(const ZydisDecodedOperand *operand)
                : 0;
 }
 
-static void pass_instruction(struct site_scanner *scanner, const struct code *code,
-                             const struct x86_instruction *instruction)
+static void pass_x86_instruction(struct site_scanner *scanner, const struct code *code,
+                                 const struct x86_instruction *instruction)
 {
     const ZydisMnemonic mnemonic = instruction->head.mnemonic;
     const ZydisDecodedOperand *source = &instruction->operands[1];
@@ -83,6 +82,46 @@ static void pass_instruction(struct site_scanner *scanner, const struct code *co
         scanner->constant_registers &= X86_CALLEE_SAVED;
 }
 
+static uint32_t arm64_word(const struct code *code, uint64_t file_offset)
+{
+    struct cursor cursor = cursor_over(code_span_from(code->span, file_offset));
+    return cursor_u32(&cursor);
+}
+
+static bool writes_arm64_register(uint32_t word)
+{
+    const bool is_arithmetic =
+        (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
+    const bool is_load = (word & 0x0e000000) == 0x08000000 && (word & 0x00c00000);
+    const bool is_epilogue = (word & 0x3e4003e0) == 0x284003e0; /* ldp from sp */
+    return is_arithmetic || (is_load && !is_epilogue);
+}
+
+/* An address is fixed by `adrp xM, PAGE; ldr xN, [xM, SLOT]` from the GOT, or by `movk`. */
+static void pass_arm64_instruction(struct site_scanner *scanner, const struct code *code)
+{
+    const uint32_t word = arm64_word(code, scanner->file_offset);
+    const uint32_t target = word & 31;
+    const uint64_t page = scanner->pages[word >> 5 & 31];
+    const bool loads_constant = ((word & 0xffc00000) == 0xf9400000 && page &&
+                                 is_got_slot(code, page + (word >> 10 & 0xfff) * 8)) ||
+                                (word & 0xff800000) == 0xf2800000 ||
+                                ((word & 0xffe0ffe0) == 0xaa0003e0 &&
+                                 (scanner->constant_registers >> (word >> 16 & 31) & 1));
+    if (writes_arm64_register(word)) {
+        scanner->constant_registers &= ~(UINT32_C(1) << target);
+        scanner->constant_registers |= (uint32_t)loads_constant << target;
+        scanner->pages[target] = 0;
+    }
+    if ((word & 0x9f000000) == 0x90000000) {
+        const uint32_t immediate = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
+        const int64_t pages = (int32_t)(immediate << 11) >> 11;
+        scanner->pages[target] = ((scanner->file_offset + code->link_bias) & ~UINT64_C(0xfff)) +
+                                 (uint64_t)(pages * 0x1000);
+    }
+    scanner->file_offset += 4;
+}
+
 /* Leaves the scanner at the instruction that holds the offset, and returns its size; or zero. */
 static size_t scan_to(struct site_scanner *scanner, const struct code *code, uint64_t file_offset)
 {
@@ -91,11 +130,18 @@ static size_t scan_to(struct site_scanner *scanner, const struct code *code, uin
         return 0;
     if (scanner->module != code->module || scanner->function_offset != start.file_offset ||
         scanner->file_offset > file_offset)
-        *scanner = (struct site_scanner){code->module, start.file_offset, start.file_offset, 0};
+        *scanner = (struct site_scanner){.module = code->module,
+                                         .function_offset = start.file_offset,
+                                         .file_offset = start.file_offset};
+    if (code->set == SET_ARM64) {
+        while (scanner->file_offset + 4 <= file_offset)
+            pass_arm64_instruction(scanner, code);
+        return 4;
+    }
     for (struct x86_instruction next; decode_x86(code, scanner->file_offset, &next);) {
         if (file_offset < scanner->file_offset + next.head.length)
             return next.head.length;
-        pass_instruction(scanner, code, &next);
+        pass_x86_instruction(scanner, code, &next);
     }
     return 0;
 }
@@ -126,37 +172,6 @@ static void inspect_x86(const struct code *code, uint64_t start, uint32_t consta
         return;
     site->is_linkage = reads_got(code, &branch.operands[0], start + branch.head.length);
     site->is_constant = register_bit(&branch.operands[0]) & constant_registers;
-}
-
-static uint32_t arm64_word(const struct code *code, uint64_t file_offset)
-{
-    struct cursor cursor = cursor_over(code_span_from(code->span, file_offset));
-    return cursor_u32(&cursor);
-}
-
-/* Finds `movk xN` or `adrp xM, PAGE; ldr xN, [xM, SLOT]` before a branch through xN. */
-static void inspect_arm64(const struct code *code, uint64_t start, struct site *site)
-{
-    uint32_t wanted = arm64_word(code, start) >> 5 & 31;
-    uint64_t slot = UINT64_MAX;
-    for (uint64_t at = start - 4; at >= start - 4 * ARM64_LOOK_BACK && at < start; at -= 4) {
-        const uint32_t word = arm64_word(code, at);
-        if ((word & 31) != wanted)
-            continue;
-        if (slot == UINT64_MAX && (word & 0xffc00000) == 0xf9400000) {
-            slot = (uint64_t)(word >> 10 & 0xfff) * 8;
-            wanted = word >> 5 & 31;
-            continue;
-        }
-        const uint32_t immediate = (word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3);
-        const int64_t pages = (int32_t)(immediate << 11) >> 11;
-        const uint64_t page =
-            ((at + code->link_bias) & ~UINT64_C(0xfff)) + (uint64_t)(pages * 0x1000);
-        site->is_constant = slot == UINT64_MAX && (word & 0xff800000) == 0xf2800000;
-        site->is_linkage = slot != UINT64_MAX && (word & 0x9f000000) == 0x90000000 &&
-                           is_got_slot(code, page + slot);
-        return;
-    }
 }
 
 static enum site_kind kind_of(enum flow_kind flow)
@@ -193,14 +208,14 @@ static uint64_t find_start(struct site_scanner *scanner, const struct code *code
                            const struct location *location, uint32_t *constant_registers)
 {
     const uint64_t within = location->file_offset;
-    if (code->set == SET_ARM64)
-        return within & ~UINT64_C(3);
     const bool is_return = location->use == LOCATION_RETURN;
     const size_t size = scan_to(scanner, code, within);
     if (size && scanner->file_offset + (is_return ? size - 1 : 0) == within) {
         *constant_registers = scanner->constant_registers;
         return scanner->file_offset;
     }
+    if (code->set == SET_ARM64)
+        return within & ~UINT64_C(3);
     return is_return ? guess_call_before(code, within + 1) : within;
 }
 
@@ -226,7 +241,7 @@ struct site site_describe(struct site_scanner *scanner, const struct location *l
     if (site.kind == SITE_DIRECT_CALL || site.kind == SITE_DIRECT_JUMP)
         follow_direct(&code, start + (uint64_t)branch.distance, &site);
     else if (site.kind != SITE_OTHER && code.set == SET_ARM64)
-        inspect_arm64(&code, start, &site);
+        site.is_constant = constant_registers >> (arm64_word(&code, start) >> 5 & 31) & 1;
     else if (site.kind != SITE_OTHER)
         inspect_x86(&code, start, constant_registers, &site);
     site.is_linkage |= module_function_at(code.module, start).is_stub;

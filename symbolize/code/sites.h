@@ -20,6 +20,7 @@ struct site_scanner {
     uint64_t function_offset;
     uint64_t file_offset;        /* of the next instruction */
     uint32_t constant_registers; /* those last loaded with an address that the linker fixed */
+    uint64_t pages[32]; /* on arm64: the link address that adrp put into a register, or zero */
 };
 
 /* For a LOCATION_RETURN or LOCATION_BRANCH. */

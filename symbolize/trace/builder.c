@@ -143,8 +143,10 @@ ALWAYS_INLINE struct path_cost *take_call(struct call_stack *stack, const struct
         cost->outcome = enter_call(stack, arrival);
     if (counts_transfers && (arrival->is_indirect || arrival->from->function->is_dispatcher) &&
         !arrival->enters_linkage && tables->is_counting)
-        transfer_count(&tables->transfers, call_stack_transfer(stack, stack->frames.count - 1,
-                                                               arrival->from, arrival->to));
+        transfer_count(
+            &tables->transfers,
+            call_stack_transfer(stack, stack->frames.count - 1, arrival->from, arrival->to,
+                                arrival->is_indirect ? TRANSFER_INDIRECT : TRANSFER_DIRECT));
     caller->sites_used |= site_bit(arrival->return_place);
     caller[1] = (struct call_frame){.return_place = arrival->return_place,
                                     .site = arrival->from,
@@ -174,10 +176,9 @@ ALWAYS_INLINE void count_jump(struct call_stack *stack, struct path_cost *cost)
     struct transfer_table *transfers = &stack->tables->transfers;
     const struct arrival *arrival = cost->path->arrival;
     const size_t frame = stack->frames.count - 1;
-    if (__builtin_expect(cost->outcome == NO_ID, 0)) {
-        cost->outcome = call_stack_transfer(stack, frame, arrival->from, arrival->to);
-        transfers->transfers.items[cost->outcome].stays_in_frame = true;
-    }
+    if (__builtin_expect(cost->outcome == NO_ID, 0))
+        cost->outcome =
+            call_stack_transfer(stack, frame, arrival->from, arrival->to, TRANSFER_IN_FRAME);
     struct open_jump *open = stack->jumps.count ? vec_last(&stack->jumps) : NULL;
     if (!open || open->frame != frame || !open->family || !stack->tables->is_counting) {
         call_stack_jump(stack, (struct open_jump){.frame = frame,

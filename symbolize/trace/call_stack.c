@@ -82,7 +82,7 @@ void call_stack_jump(struct call_stack *stack, struct open_jump jump)
 }
 
 uint32_t call_stack_transfer(struct call_stack *stack, size_t frame, const struct code_block *site,
-                             const struct code_block *target)
+                             const struct code_block *target, enum transfer_kind kind)
 {
     struct transfer_table *table = &stack->tables->transfers;
     const struct call_frame *frames = stack->frames.items;
@@ -90,13 +90,13 @@ uint32_t call_stack_transfer(struct call_stack *stack, size_t frame, const struc
     if (table->transfers.items[id].history != NO_ID)
         return id;
     /* A way out of a dispatcher is compared with the last one taken for the same caller. */
-    const bool leaves = site->role != FLOW_INDIRECT_JUMP ? site->role == FLOW_INDIRECT_CALL
-                                                         : target->starts_function;
+    const bool leaves = kind != TRANSFER_IN_FRAME;
+    table->transfers.items[id].stays_in_frame = !leaves;
     for (; leaves && !target->function->is_dispatcher && frame > 0 &&
            frames[frame].function->is_dispatcher;
          frame--)
         site = frames[frame].site;
-    const uint32_t history = transfer_history(table, stack->life->thread, site);
+    const uint32_t history = transfer_history(table, stack->life->thread, site, kind);
     table->transfers.items[id].history = history;
     return id;
 }
@@ -336,10 +336,11 @@ static void enter_by_jump(struct call_stack *stack, const struct arrival *arriva
 }
 
 static void count_transfer(struct call_stack *stack, size_t frame, const struct code_block *site,
-                           const struct code_block *to)
+                           const struct code_block *to, enum transfer_kind kind)
 {
     if (stack->tables->counts_transfers && stack->tables->is_counting && !code_block_is_linkage(to))
-        transfer_count(&stack->tables->transfers, call_stack_transfer(stack, frame, site, to));
+        transfer_count(&stack->tables->transfers,
+                       call_stack_transfer(stack, frame, site, to, kind));
 }
 
 static void leave_linkage(struct call_stack *stack, const struct arrival *arrival)
@@ -348,8 +349,12 @@ static void leave_linkage(struct call_stack *stack, const struct arrival *arriva
     const struct code_function *from = arrival->from->function;
     const bool stays_linkage =
         code_block_is_linkage(arrival->to) || (from->is_stub && from->is_fragment);
+    const struct call_frame *top = vec_last(&stack->frames);
+    const bool is_direct = (top->site->role == FLOW_CALL || top->site->role == FLOW_JUMP) &&
+                           arrival->from->flow != FLOW_RETURN;
     if (!stays_linkage)
-        count_transfer(stack, stack->frames.count - 2, vec_last(&stack->frames)->site, arrival->to);
+        count_transfer(stack, stack->frames.count - 2, top->site, arrival->to,
+                       is_direct ? TRANSFER_DIRECT : TRANSFER_INDIRECT);
     replace_top(stack, arrival->to->function);
     vec_last(&stack->frames)->is_linkage = stays_linkage;
 }
@@ -372,9 +377,10 @@ void call_stack_tail_call(struct call_stack *stack, const struct arrival *arriva
         const bool is_dispatch =
             stack->tables->counts_transfers && is_indirect && !code_block_is_linkage(to);
         const uint32_t transfer =
-            is_dispatch ? call_stack_transfer(stack, frame, arrival->from, to) : NO_ID;
+            is_dispatch ? call_stack_transfer(stack, frame, arrival->from, to, TRANSFER_INDIRECT)
+                        : NO_ID;
         if (!is_dispatch && top->function->is_dispatcher)
-            count_transfer(stack, frame, arrival->from, to);
+            count_transfer(stack, frame, arrival->from, to, TRANSFER_DIRECT);
         enter_by_jump(stack, arrival);
         vec_last(&stack->frames)->is_linkage = code_block_is_linkage(to);
         const size_t physical = top_physical_frame(stack);
@@ -397,8 +403,8 @@ static bool jump_through_thunk(struct call_stack *stack, const struct code_block
     const size_t frame = stack->frames.count - 2;
     cut_to(stack, frame + 1);
     if (stack->tables->counts_transfers) {
-        const uint32_t transfer = call_stack_transfer(stack, frame, thunk.site, to);
-        stack->tables->transfers.transfers.items[transfer].stays_in_frame = true;
+        const uint32_t transfer =
+            call_stack_transfer(stack, frame, thunk.site, to, TRANSFER_IN_FRAME);
         call_stack_jump(stack, (struct open_jump){.frame = frame,
                                                   .family = to->function->family,
                                                   .transfer = transfer,

@@ -74,7 +74,7 @@ void call_stack_reserve(struct call_stack *stack);
 
 /* The transfer from a site in the frame with this index. */
 uint32_t call_stack_transfer(struct call_stack *stack, size_t frame, const struct code_block *site,
-                             const struct code_block *target);
+                             const struct code_block *target, enum transfer_kind kind);
 
 /* Counts an indirect jump of a frame, and charges the previous one. */
 void call_stack_jump(struct call_stack *stack, struct open_jump jump);

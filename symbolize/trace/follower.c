@@ -30,6 +30,14 @@ static void mark_time(struct follower *follower)
     follower->marked_time = follower->time;
 }
 
+static void start_stint(struct follower *follower)
+{
+    struct decoded_segment *out = follower->out;
+    if (out->stints.count && vec_last(&out->stints)->first_step == out->steps.count)
+        out->stints.count--;
+    vec_push(&out->stints, (struct stint){follower->life, follower->time, out->steps.count});
+}
+
 static void find_thread(struct follower *follower)
 {
     const struct trace_recording *recording = follower->recording;
@@ -44,10 +52,7 @@ static void find_thread(struct follower *follower)
     follower->life = life;
     follower->last = NULL;
     follower->is_in_gap = false;
-    struct decoded_segment *out = follower->out;
-    if (out->stints.count && vec_last(&out->stints)->first_step == out->steps.count)
-        out->stints.count--;
-    vec_push(&out->stints, (struct stint){life, follower->time, out->steps.count});
+    start_stint(follower);
 }
 
 /* The cached addresses serve for as long as the process's code stays the same. */
@@ -176,6 +181,9 @@ bool follower_arrive(struct follower *follower, uint64_t runtime_address)
     if (!cached_target_is(entry, follower->version, follower->last, runtime_address) &&
         !resolve_target(follower, runtime_address, entry))
         return false;
+    /* The thread may have run on another CPU meanwhile. */
+    if (!follower->last && follower->segment->cpu >= 0)
+        start_stint(follower);
     if (!follower->last)
         mark_time(follower);
     if (follower->marks_bias && (!follower->last || entry->bias != follower->bias))
@@ -234,12 +242,10 @@ void follower_stop(struct follower *follower)
 
 void follower_gap(struct follower *follower, enum gap_cause cause)
 {
-    /* The branch that led here is known, even though nothing after it is. */
-    if (follower->arrival)
-        follower_run_until(follower, follower->arrival->to->address + follower->bias);
     if (!follower->is_in_gap || cause != GAP_MISSING_CODE)
         add_mark(follower, &gap_mark, cause);
     follower->is_in_gap = true;
     follower->missed_code |= cause == GAP_MISSING_CODE;
+    follower->arrival = NULL;
     follower->last = NULL;
 }

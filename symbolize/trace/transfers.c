@@ -27,10 +27,10 @@ uint32_t transfer_find(struct transfer_table *table, uint32_t context,
 }
 
 uint32_t transfer_history(struct transfer_table *table, uint32_t thread,
-                          const struct code_block *site)
+                          const struct code_block *site, enum transfer_kind kind)
 {
     /* Blocks that start at different places can end in the same instruction. */
-    const uint64_t key = hash_combine(code_block_end_place(site), thread);
+    const uint64_t key = hash_combine(code_block_end_place(site), id_pair(thread, kind));
     uint32_t id = id_map_get(&table->history_index, key);
     if (id == NO_ID) {
         id = (uint32_t)table->histories.count;

@@ -6,6 +6,12 @@
 
 #include "symbolize/trace/graph.h"
 
+enum transfer_kind {
+    TRANSFER_DIRECT, /* through the PLT, or out of a dispatcher */
+    TRANSFER_INDIRECT,
+    TRANSFER_IN_FRAME,
+};
+
 struct transfer {
     uint32_t context; /* of the site */
     uint32_t history;
@@ -42,7 +48,7 @@ uint32_t transfer_find(struct transfer_table *table, uint32_t context,
                        const struct code_block *site, const struct code_block *target);
 
 uint32_t transfer_history(struct transfer_table *table, uint32_t thread,
-                          const struct code_block *site);
+                          const struct code_block *site, enum transfer_kind kind);
 
 static inline void transfer_count(struct transfer_table *table, uint32_t id)
 {

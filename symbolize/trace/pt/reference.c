@@ -13,6 +13,9 @@ struct session {
     struct follower *follower;
     struct pt_clock clock;
     struct pt_insn_decoder *decoder;
+    const struct pt_flow *flow;
+    size_t passed_items;
+    uint64_t time_limit;
     uint64_t end_address;
     uint64_t range_start; /* of the instructions that have not been handed on */
     uint64_t range_end;
@@ -57,7 +60,22 @@ static void hand_on(struct session *session)
 static void set_time(struct session *session, uint64_t tsc)
 {
     pt_clock_tsc(&session->clock, tsc);
-    follower_set_time(session->follower, pt_clock_time(&session->clock));
+    const uint64_t time = pt_clock_time(&session->clock);
+    follower_set_time(session->follower, MIN_OF(time, session->time_limit));
+}
+
+/* libipt's clock runs ahead with its reading, past the moment at which the thread left the CPU. */
+static void limit_time_to_next_stop(struct session *session)
+{
+    const struct pt_flow *flow = session->flow;
+    while (session->passed_items < flow->items.count &&
+           flow->items.items[session->passed_items++].kind != ITEM_DISABLE)
+        continue;
+    const size_t count =
+        vec_count_at_most(&flow->moments, item_position, session->passed_items - 1);
+    session->time_limit = count && session->passed_items < flow->items.count
+                              ? flow->moments.items[count - 1].time
+                              : UINT64_MAX;
 }
 
 static void read_time(struct session *session)
@@ -96,10 +114,12 @@ static void apply_event(struct session *session, const struct pt_event *event, b
     case ptev_disabled:
         hand_on(session);
         follower_stop(session->follower);
+        limit_time_to_next_stop(session);
         break;
     case ptev_async_disabled:
         interrupt_at(session, event->variant.async_disabled.at,
                      is_last && event->variant.async_disabled.at == session->end_address);
+        limit_time_to_next_stop(session);
         break;
     case ptev_async_branch:
         interrupt_at(session, event->variant.async_branch.from, false);
@@ -169,8 +189,9 @@ static void append_ending(byte_buffer *trace, uint64_t runtime_address)
 }
 
 void pt_reference_decode(struct follower *follower, struct pt_clock clock, byte_buffer *trace,
-                         uint64_t end_address)
+                         const struct pt_flow *flow)
 {
+    const uint64_t end_address = vec_last(&flow->items)->runtime_address;
     if (end_address)
         append_ending(trace, end_address);
     struct pt_config config = config_for(clock.settings);
@@ -179,11 +200,13 @@ void pt_reference_decode(struct follower *follower, struct pt_clock clock, byte_
     struct session session = {.follower = follower,
                               .clock = clock,
                               .decoder = pt_insn_alloc_decoder(&config),
+                              .flow = flow,
                               .end_address = end_address};
     if (!session.decoder) {
         follower_gap(follower, GAP_DAMAGE);
         return;
     }
+    limit_time_to_next_stop(&session);
     pt_image_set_callback(pt_insn_get_image(session.decoder), read_code, &session);
     for (uint64_t previous = UINT64_MAX, offset;; previous = offset) {
         const int status = pt_insn_sync_forward(session.decoder);
@@ -195,6 +218,8 @@ void pt_reference_decode(struct follower *follower, struct pt_clock clock, byte_
         hand_on(&session);
         if (failure == -pte_eos)
             break;
+        session.passed_items = flow->items.count;
+        limit_time_to_next_stop(&session);
         follower_gap(follower, failure == -pte_nomap ? GAP_MISSING_CODE : GAP_DAMAGE);
     }
     pt_insn_free_decoder(session.decoder);
@@ -214,9 +239,9 @@ bool pt_reference_knows_errata(const struct pt_settings *settings, const struct 
 }
 
 void pt_reference_decode(struct follower *follower, struct pt_clock clock, byte_buffer *trace,
-                         uint64_t end_address)
+                         const struct pt_flow *flow)
 {
-    (void)follower, (void)clock, (void)trace, (void)end_address;
+    (void)follower, (void)clock, (void)trace, (void)flow;
 }
 
 #endif

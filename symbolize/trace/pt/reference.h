@@ -13,6 +13,6 @@ bool pt_reference_is_available(void);
 /* Whether the CPU has errata that concern something in the flow. */
 bool pt_reference_knows_errata(const struct pt_settings *settings, const struct pt_flow *flow);
 
-/* Decodes `trace`, which it may extend; `end_address` is where the next segment starts, or zero. */
+/* Decodes `trace`, which it may extend, and from which `flow` was parsed. */
 void pt_reference_decode(struct follower *follower, struct pt_clock clock, byte_buffer *trace,
-                         uint64_t end_address);
+                         const struct pt_flow *flow);

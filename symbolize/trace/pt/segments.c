@@ -221,6 +221,5 @@ void pt_decode_segment(struct follower *follower, struct pt_workspace *workspace
         return;
     follower_begin(follower, segment, follower->out);
     workspace->trace.count = segment->size;
-    pt_reference_decode(follower, clock, &workspace->trace,
-                        vec_last(&flow->items)->runtime_address);
+    pt_reference_decode(follower, clock, &workspace->trace, flow);
 }
