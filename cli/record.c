@@ -149,6 +149,24 @@ static bool set_trigger(void *settings, const char *value, struct error *error)
     return true;
 }
 
+static bool set_runtimes(void *settings, const char *value, struct error *error)
+{
+    struct runtime_choice *choice = &((struct record_options *)settings)->runtimes;
+    choice->is_explicit = true;
+    AUTO_FREE char *list = xstrdup(value);
+    for (char *rest = list; rest;) {
+        const char *keyword = strsep(&rest, ",");
+        enum runtime runtime = RUNTIME_NONE;
+        while (runtime < RUNTIME_COUNT && !text_equal(keyword, runtime_keyword(runtime)))
+            runtime++;
+        if (runtime == RUNTIME_COUNT)
+            return error_set(error, ERROR_USAGE,
+                             "'%s' is not julia, mono, node, python, java or none", keyword);
+        choice->chosen[runtime] = true;
+    }
+    return true;
+}
+
 static const struct command_option record_option_table[] = {
     {"output", 'o', "FILE", .apply = set_output,
      .help = "write to FILE (default: " DEFAULT_OUTPUT ");\nan earlier one is kept as FILE.old"},
@@ -168,6 +186,9 @@ static const struct command_option record_option_table[] = {
              "fp: follow frame pointers\n"
              "lbr: take the calls that an Intel CPU remembers\n"
              "none: record no callers"},
+    {"runtime", 0, "NAME,...", .apply = set_runtimes,
+     .help = "make julia, mono, node, python or java name its\n"
+             "generated code, or none (default: as PROGRAM is)"},
     {"branch-any", 'b', .apply = set_branches,
      .help = "add the CPU's last branches to each sample"},
     {"off-cpu", .apply = set_off_cpu, .help = "also record where threads wait, and for how long"},

@@ -53,6 +53,7 @@ struct profile_frame {
     uint32_t binary;
     uint32_t symbol_offset; /* NO_ID if it is not known, or was not asked for */
     bool is_inlined;        /* into the frame below it */
+    bool is_wrapper; /* a runtime's way into the function, which may call the function proper */
 
     /* Only on the innermost frame of an instruction, and only for a dispatch report: */
     uint8_t site;       /* enum site_kind */

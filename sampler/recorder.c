@@ -10,6 +10,7 @@
 #include "sampler/trace/tracing.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     NS_PER_MS = 1000000,
@@ -33,6 +34,7 @@ struct recorder {
     struct tracing tracing;
     struct sleeper_watch sleepers;
 
+    struct runtime_switches switches;
     struct signal_watch signals;
     int snapshot_signal_fd; /* or -1 */
     struct program program;
@@ -73,6 +75,8 @@ void recorder_destroy(struct recorder *recorder)
     sleeper_watch_free(&recorder->sleepers);
     counter_set_close(&recorder->counters);
     ring_set_close(&recorder->rings);
+    jit_watch_destroy(recorder->store.jit);
+    runtime_switches_free(&recorder->switches);
     store_close(&recorder->store);
     perf_metadata_free(&recorder->metadata);
     destination_close(&recorder->destination);
@@ -186,6 +190,19 @@ static bool begin_file(struct recorder *recorder, struct error *error)
            fail_to_write(recorder, error);
 }
 
+static bool fork_program(struct recorder *recorder, struct error *error)
+{
+    const struct record_options *options = recorder->options;
+    runtime_switches_choose(&recorder->switches, &options->runtimes, options->program,
+                            is_trace(recorder), recorder->notices);
+    char **own_environment = environ;
+    environ = runtime_switches_environment(&recorder->switches);
+    const bool has_forked =
+        program_fork(&recorder->program, options->program, &recorder->signals, error);
+    environ = own_environment;
+    return has_forked;
+}
+
 bool recorder_start(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
@@ -194,12 +211,13 @@ bool recorder_start(struct recorder *recorder, struct error *error)
         !signal_watch_open(&recorder->signals, error))
         return false;
     /* Before any limit is raised, as the program would inherit it. */
-    if (options->program &&
-        !program_fork(&recorder->program, options->program, &recorder->signals, error))
+    if (options->program && !fork_program(recorder, error))
         return false;
     if (!destination_open(&recorder->destination, options->output_path, error) ||
         !open_events(recorder, error) || !begin_file(recorder, error))
         return false;
+    recorder->store.jit =
+        jit_watch_create(&recorder->switches, &recorder->metadata, recorder->notices);
     if (!records_program(recorder)) {
         counter_set_enable(&recorder->counters);
         counter_set_enable(&recorder->tracing.trigger.counters);
@@ -326,8 +344,12 @@ static bool finish_file(struct recorder *recorder, struct spool *spool, struct e
     trigger_close(&recorder->tracing.trigger);
     counter_set_close(&recorder->counters);
     ring_set_close(&recorder->rings);
-    return spool_finish(spool, error) &&
-           (!is_trace(recorder) ||
+    if (!spool_finish(spool, error))
+        return false;
+    /* A runtime may write its names only as it exits. */
+    if (recorder->reached_deadline && jit_watch_is_busy(recorder->store.jit))
+        program_terminate(&recorder->program);
+    return (!is_trace(recorder) ||
             tracing_finish(&recorder->tracing, &recorder->store, was_triggered, error)) &&
            store_finish(&recorder->store, recorder->kernel, lost, error);
 }

@@ -16,6 +16,7 @@ struct record_options {
     enum trace_source trace;
     struct trace_options tracing;
     struct sampling_options sampling;
+    struct runtime_choice runtimes;
     const char *output_path;
     u32_vec pids;              /* running processes to record, */
     bool is_system_wide;       /* or everything, or else the program */

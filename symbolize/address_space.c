@@ -1,5 +1,29 @@
 #include "symbolize/address_space.h"
 
+#include "core/text.h"
+
+#include <sys/mman.h>
+
+bool mmap_is_anonymous(const struct perf_mmap *mmap)
+{
+    const char *path = mmap->path;
+    static const char *const prefixes[] = {PERF_ANONYMOUS_NAME, "/dev/zero", "/anon_hugepage",
+                                           "/memfd:", "/SYSV"};
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
+        if (text_starts_with(path, prefixes[i]))
+            return true;
+    return path[0] == '\0' || text_starts_with(path, "[anon") || text_equal(path, "[heap]") ||
+           text_starts_with(path, "[stack");
+}
+
+bool mmap_may_be_generated(const struct perf_mmap *mmap)
+{
+    /* To keep its code from being writable, a runtime may map a temporary file twice. */
+    return mmap_is_anonymous(mmap) ||
+           (!mmap->build_id.size && mmap->path[0] == '/' &&
+            ((mmap->flags & MAP_SHARED) || text_ends_with(mmap->path, " (deleted)")));
+}
+
 void address_space_free(struct address_space *space)
 {
     vec_free(&space->live);

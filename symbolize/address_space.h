@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "core/vec.h"
+#include "formats/perf/sideband.h"
 
+struct jit_process;
 struct module;
 
 struct mapping {
@@ -15,6 +16,7 @@ struct mapping {
     struct module *module;
     uint64_t mapped_at;
     uint64_t unmapped_at; /* for retired mappings */
+    bool may_be_generated;
 };
 
 struct address_space {
@@ -22,7 +24,13 @@ struct address_space {
     VEC(struct mapping) retired; /* by the time of unmapping */
     uint64_t changed_at;
     uint64_t version; /* no two states of any spaces share one, so it can key a cache */
+    struct jit_process *generated; /* borrowed; or NULL */
 };
+
+bool mmap_is_anonymous(const struct perf_mmap *mmap);
+
+/* Whether a runtime can have put its own code there, even if it is a file's memory. */
+bool mmap_may_be_generated(const struct perf_mmap *mmap);
 
 void address_space_free(struct address_space *space);
 

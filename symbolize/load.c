@@ -4,6 +4,7 @@
 #include "symbolize/binaries.h"
 #include "symbolize/branch_stacks.h"
 #include "symbolize/events.h"
+#include "symbolize/jit/wrappers.h"
 #include "symbolize/listing.h"
 #include "symbolize/resolve.h"
 #include "symbolize/trace/analysis.h"
@@ -234,6 +235,8 @@ static void name_stacks(struct loader *loader, struct notices *notices)
     if (listed)
         list_functions(&loader->locations, frames_of, named_count, loader->options,
                        loader->profile);
+    if (loader->machine.jit.has_julia || loader->machine.jit.files.count)
+        profile_fold_wrappers(loader->profile);
 }
 
 void profile_load(struct profile *profile, struct perf_file *file,
@@ -244,6 +247,7 @@ void profile_load(struct profile *profile, struct perf_file *file,
     struct loader loader = {.file = file, .options = options, .profile = profile};
     machine_init(&loader.machine, profile,
                  (struct module_sources){&file->metadata, options->symfs});
+    jit_table_init(&loader.machine.jit, file, notices);
     locations_init(&loader.locations, &loader.machine);
     stack_table_init(&loader.raw_stacks);
     loader.trace = (struct trace_recording){.file = file, .machine = &loader.machine};

@@ -1,5 +1,7 @@
 #include "symbolize/locations.h"
 
+#include "symbolize/jit/frames.h"
+
 enum {
     CACHE_SIZE = 1 << 14
 };
@@ -38,6 +40,8 @@ static struct location describe(struct module *module, uint64_t file_offset, enu
                                 .link_address = file_offset - is_return_address,
                                 .file_offset = file_offset - is_return_address,
                                 .use = (uint8_t)use};
+    if (module->jit)
+        location.row = jit_unwind_row(module->jit, location.file_offset, is_return_address);
     const struct elf_image *image = module_image(module);
     location.is_in_image =
         image && elf_image_link_address(image, location.link_address, &location.link_address);
@@ -94,13 +98,16 @@ uint32_t locations_user(struct locations *locations, struct space_view view,
     if (is_current && entry->space_version == version && entry->key == key)
         return entry->location;
 
-    const struct mapping *mapping = address_space_find(view.space, runtime_address, view.time);
+    const struct mapping *mapping =
+        jit_overlay(view.space, address_space_find(view.space, runtime_address, view.time),
+                    runtime_address - is_return_address, view.time, TIME_IS_EXACT);
     const uint32_t location =
         mapping
             ? locations_at(locations, mapping->module,
                            runtime_address - mapping->runtime_address + mapping->file_offset, use)
             : locations_unknown(locations);
-    if (is_current)
+    /* Generated code changes without a word from the kernel. */
+    if (is_current && mapping && !mapping->may_be_generated)
         *entry = (struct location_cache_entry){version, key, location};
     return location;
 }

@@ -22,6 +22,16 @@ static struct module *intern_module(struct machine *machine, enum module_kind ki
     return *vec_last(&machine->modules);
 }
 
+struct module *machine_add_jit_module(struct machine *machine, struct jit_file *file)
+{
+    struct module *module =
+        module_create((uint32_t)machine->modules.count, MODULE_JIT, JIT_MODULE_NAME,
+                      &(struct build_id){0}, &machine->sources);
+    module->jit = file;
+    vec_push(&machine->modules, module);
+    return module;
+}
+
 void machine_init(struct machine *machine, struct profile *profile, struct module_sources sources)
 {
     *machine = (struct machine){.profile = profile, .sources = sources};
@@ -38,6 +48,7 @@ void machine_free(struct machine *machine)
         address_space_free(*space);
         free(*space);
     }
+    jit_table_free(&machine->jit);
     vec_free(&machine->modules);
     vec_free(&machine->spaces);
     hash_index_free(&machine->module_index);
@@ -80,22 +91,11 @@ uint32_t machine_thread(struct machine *machine, int32_t pid, int32_t tid)
     return id != NO_ID ? id : start_thread(machine, pid, tid, name_of(machine, pid));
 }
 
-static bool is_anonymous(const char *path)
-{
-    static const char *const prefixes[] = {PERF_ANONYMOUS_NAME, "/dev/zero", "/anon_hugepage",
-                                           "/memfd:", "/SYSV"};
-    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++)
-        if (text_starts_with(path, prefixes[i]))
-            return true;
-    return path[0] == '\0' || text_starts_with(path, "[anon") || text_equal(path, "[heap]") ||
-           text_starts_with(path, "[stack");
-}
-
 static struct module *module_of(struct machine *machine, const struct perf_mmap *mmap)
 {
     static const char deleted[] = " (deleted)";
     const struct build_id none = {0};
-    if (is_anonymous(mmap->path))
+    if (mmap_is_anonymous(mmap))
         return intern_module(machine, MODULE_ANONYMOUS, "[anonymous]", &none);
     /* A 32-bit process has a vdso of its own, which no recording holds. */
     if (text_equal(mmap->path, PERF_VDSO_NAME) && mmap->runtime_address > UINT32_MAX)
@@ -116,7 +116,12 @@ static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, ui
             string_pool_intern(&machine->profile->strings, mmap->path + strlen(PERF_KERNEL_NAME));
         machine->kernel_anchor_runtime_address = mmap->file_offset;
     }
-    if (mmap->is_kernel || !(mmap->protection & PROT_EXEC))
+    if (mmap->is_kernel)
+        return;
+    const bool is_code = mmap->protection & PROT_EXEC;
+    const bool may_be_generated = is_code && mmap_may_be_generated(mmap);
+    jit_note_mapping(machine, mmap, may_be_generated, time);
+    if (!is_code)
         return;
     struct module *module = module_of(machine, mmap);
     address_space_map(machine_space(machine, mmap->pid),
@@ -128,6 +133,7 @@ static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, ui
                                                                        : mmap->runtime_address,
                           .module = module,
                           .mapped_at = time,
+                          .may_be_generated = may_be_generated,
                       });
 }
 
@@ -136,6 +142,7 @@ static void apply_comm(struct machine *machine, const struct perf_comm *comm, ui
     struct profile *profile = machine->profile;
     if (comm->is_exec) {
         address_space_reset(machine_space(machine, comm->pid), NULL, time);
+        jit_note_start(machine, comm->pid, -1, time);
         start_thread(machine, comm->pid, comm->tid, comm->name);
     } else {
         const uint32_t thread = machine_thread(machine, comm->pid, comm->tid);
@@ -150,9 +157,11 @@ static void apply_fork(struct machine *machine, const struct perf_task *task, ui
         return;
     }
     start_thread(machine, task->pid, task->tid, name_of(machine, task->parent_tid));
-    if (task->pid != task->parent_pid)
-        address_space_reset(machine_space(machine, task->pid),
-                            machine_space(machine, task->parent_pid), time);
+    if (task->pid == task->parent_pid)
+        return;
+    address_space_reset(machine_space(machine, task->pid), machine_space(machine, task->parent_pid),
+                        time);
+    jit_note_start(machine, task->pid, task->parent_pid, time);
 }
 
 bool machine_apply(struct machine *machine, const struct perf_timed_record *timed)
@@ -180,6 +189,7 @@ bool machine_apply(struct machine *machine, const struct perf_timed_record *time
         apply_fork(machine, &task, time);
         return true;
     default:
+        jit_clock_observe(&machine->jit.clock, timed->record.type, bytes);
         return true;
     }
 }

@@ -7,6 +7,7 @@
 #include "core/profile.h"
 #include "formats/perf/order.h"
 #include "symbolize/address_space.h"
+#include "symbolize/jit/processes.h"
 #include "symbolize/module.h"
 
 struct machine {
@@ -22,6 +23,7 @@ struct machine {
     VEC(struct address_space *) spaces;
     struct id_map space_by_pid;
     struct id_map thread_by_tid;
+    struct jit_table jit; /* set it up with jit_table_init() to have generated code named */
 };
 
 /* The machine must not move afterwards. */
@@ -34,5 +36,7 @@ bool machine_apply(struct machine *machine, const struct perf_timed_record *time
 /* These make what they do not know yet. */
 struct address_space *machine_space(struct machine *machine, int32_t pid);
 uint32_t machine_thread(struct machine *machine, int32_t pid, int32_t tid);
+
+struct module *machine_add_jit_module(struct machine *machine, struct jit_file *file);
 
 enum arch machine_arch(const struct machine *machine, const struct perf_event_attr *attr);

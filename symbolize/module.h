@@ -13,7 +13,8 @@ enum module_kind {
     MODULE_FILE,
     MODULE_VDSO,
     MODULE_KERNEL,
-    MODULE_ANONYMOUS, /* executable memory with no file: generated code */
+    MODULE_ANONYMOUS, /* executable memory with no file: generated code without names */
+    MODULE_JIT,       /* the code that one jitdump or perf map names */
     MODULE_UNMAPPED,  /* stands for every address outside all mappings */
 };
 
@@ -35,6 +36,7 @@ struct module {
     const char *name;
     struct build_id build_id; /* as recorded; may be empty */
     const struct module_sources *sources;
+    struct jit_file *jit; /* of a MODULE_JIT; borrowed */
 
     bool image_was_sought;
     struct elf_image *image;

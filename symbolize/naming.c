@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "formats/kallsyms.h"
+#include "symbolize/jit/naming.h"
 #include "symbolize/names.h"
 
 #include <inttypes.h>
@@ -183,11 +184,17 @@ void name_module(struct module_names *names)
     struct namer namer = {.names = names};
     if (names->module->kind == MODULE_KERNEL) {
         name_kernel(&namer);
+    } else if (names->module->jit) {
+        name_generated_code(names);
     } else {
         read_source(&namer);
         for (size_t i = 0; i < names->locations.count; i++)
             name_location(&namer, i);
+        if (names->machine->jit.has_julia && !names->raw_names)
+            name_julia_image(names);
     }
+    if (names->module->kind == MODULE_ANONYMOUS)
+        jit_advise(&names->machine->jit, &names->module->notices);
     source_answers_free(&namer.source);
     id_map_free(&namer.readable_index);
     vec_free(&namer.readable);

@@ -9,6 +9,9 @@ struct named_frame {
     const char *module;
     struct source_position definition;
     struct source_position position;
+    bool is_of_runtime; /* then these two are as in struct runtime_name */
+    bool is_wrapper;
+    uint64_t variant;
 };
 
 struct module_names {

@@ -67,6 +67,7 @@ static void add_frame(struct profile *profile, const struct named_frame *named,
                  .line = named->position.line,
                  .link_address = link_address,
                  .is_inlined = is_inlined,
+                 .is_wrapper = named->is_wrapper,
              });
 }
 

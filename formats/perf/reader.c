@@ -194,7 +194,7 @@ static void drop_old_pages(struct perf_reader *reader)
     reader->resident_from += RESIDENT_WINDOW;
 }
 
-static bool next_stored(struct perf_reader *reader, struct perf_record *record)
+bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *record)
 {
     struct cursor *cursor = &reader->records;
     if (cursor_remaining(cursor) == 0)
@@ -290,7 +290,7 @@ static bool absorb(struct perf_reader *reader, const struct perf_record *record)
 
 bool perf_reader_next(struct perf_reader *reader, struct perf_record *record)
 {
-    while (next_decompressed(reader, record) || next_stored(reader, record))
+    while (next_decompressed(reader, record) || perf_reader_next_stored(reader, record))
         if (!absorb(reader, record))
             return true;
     if (undelivered_bytes(reader).size && !reader->file->is_incomplete)

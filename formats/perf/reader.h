@@ -27,6 +27,9 @@ void perf_reader_destroy(struct perf_reader *reader);
 /* False at the end. The record is valid until the next call, unless it is held. */
 bool perf_reader_next(struct perf_reader *reader, struct perf_record *record);
 
+/* Instead of that: the records as they lie in the file, where compressed ones stay as they are. */
+bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *record);
+
 void perf_reader_hold(const struct perf_record *record);
 void perf_reader_release(struct perf_reader *reader, const struct perf_record *record);
 

@@ -89,6 +89,7 @@ static bool take_records(struct collector *collector, struct channel *channel, s
             return fail_as_damaged(error);
         if (header.type == PERF_RECORD_MMAP2)
             list_binary(collector, record);
+        jit_watch_observe(collector->jit, record);
     }
     return true;
 }
@@ -249,12 +250,19 @@ static bool visit_all(struct collector *collector, bool is_last_visit, struct er
 
 bool collector_drain(struct collector *collector, struct error *error)
 {
-    return visit_all(collector, false, error);
+    return visit_all(collector, false, error) &&
+           jit_watch_visit(collector->jit, collector->writer, error);
+}
+
+bool collector_end_traces(struct collector *collector, struct error *error)
+{
+    return visit_all(collector, true, error);
 }
 
 bool collector_finish(struct collector *collector, struct error *error)
 {
-    if (!visit_all(collector, true, error) || !perf_writer_finish(collector->writer, error))
+    if (!jit_watch_finish(collector->jit, collector->writer, error) ||
+        !perf_writer_finish(collector->writer, error))
         return false;
     const uint32_t untraced = collector->session->untraced_threads;
     if (untraced)

@@ -19,6 +19,7 @@ struct collector {
     struct session *session;
     struct perf_metadata *metadata;
     struct notices *notices;
+    struct jit_watch *jit;
     struct perf_writer *writer;
     struct record_totals totals;
     enum arch arch;
@@ -30,12 +31,15 @@ struct collector {
     byte_buffer scratch;
 };
 
-/* Set the session, metadata and notices first. Writes the start of the file. */
+/* Set the session, metadata, notices and watch first. Writes the start of the file. */
 bool collector_open(struct collector *collector, int fd, struct error *error);
 void collector_close(struct collector *collector);
 
 /* Visits every channel once. */
 bool collector_drain(struct collector *collector, struct error *error);
 
-/* Ends every trace where it stands, and finishes the file. */
+/* Ends every trace where it stands. */
+bool collector_end_traces(struct collector *collector, struct error *error);
+
+/* Finishes the file. */
 bool collector_finish(struct collector *collector, struct error *error);

@@ -32,6 +32,7 @@ struct emulation {
     int session_fd;
     struct session *session;
 
+    struct runtime_switches switches;
     struct signal_watch signals;
     struct program program;
     bool reached_deadline;
@@ -62,6 +63,8 @@ void emulation_destroy(struct emulation *emulation)
 {
     program_cancel(&emulation->program);
     stop_session(emulation);
+    jit_watch_destroy(emulation->collector.jit);
+    runtime_switches_free(&emulation->switches);
     collector_close(&emulation->collector);
     perf_metadata_free(&emulation->metadata);
     destination_close(&emulation->destination);
@@ -182,8 +185,11 @@ static bool fork_emulator(struct emulation *emulation, struct error *error)
     struct next_program *next = &session_reserve_channel(emulation->session)->next_program;
     executable_announce(&emulation->executable, emulation->path, next);
     next->signal_mask = emulation->signals.original_mask;
+    runtime_switches_choose(&emulation->switches, &emulation->options->runtimes,
+                            emulation->options->program, false, emulation->notices);
     emulation->command = emulator_command_create(&emulation->emulator, &emulation->executable,
-                                                 environ, emulation->session_fd, 0);
+                                                 runtime_switches_environment(&emulation->switches),
+                                                 emulation->session_fd, 0);
     char **own_environment = environ;
     environ = emulation->command.environment.items;
     const bool has_forked = program_fork(&emulation->program, emulation->command.argv.items,
@@ -206,6 +212,8 @@ static bool begin_file(struct emulation *emulation, struct error *error)
     collector->session = emulation->session;
     collector->metadata = &emulation->metadata;
     collector->notices = emulation->notices;
+    collector->jit =
+        jit_watch_create(&emulation->switches, &emulation->metadata, emulation->notices);
     return destination_open(&emulation->destination, emulation->options->output_path, error) &&
            (collector_open(collector, emulation->destination.fd, error) ||
             explain_write_failure(emulation, error));
@@ -274,10 +282,14 @@ static void mention_survivors(const struct emulation *emulation)
 
 bool emulation_run(struct emulation *emulation, struct record_totals *totals, struct error *error)
 {
-    const bool is_complete = destination_commit(&emulation->destination, error) &&
-                             drain_until_end(emulation, error) &&
-                             collector_finish(&emulation->collector, error);
+    bool is_complete = destination_commit(&emulation->destination, error) &&
+                       drain_until_end(emulation, error) &&
+                       collector_end_traces(&emulation->collector, error);
     stop_session(emulation);
+    /* A runtime may write its names only as it exits. */
+    if (emulation->reached_deadline && jit_watch_is_busy(emulation->collector.jit))
+        program_terminate(&emulation->program);
+    is_complete = is_complete && collector_finish(&emulation->collector, error);
     if (!is_complete) {
         explain_write_failure(emulation, error);
         return error_prefix(error, "recording stopped");

@@ -115,6 +115,8 @@ static void note_sideband(struct store *store, uint32_t type, struct bytes recor
 
 static void add_record(struct store *store, uint32_t type, struct bytes record)
 {
+    if (store->jit)
+        jit_watch_observe(store->jit, record);
     if (type == PERF_RECORD_SAMPLE) {
         add_sample(store, record);
         return;
@@ -141,7 +143,8 @@ static bool write_round(struct store *store, struct error *error)
             return false;
         store->totals.trace_bytes += trace->bytes.size;
     }
-    return perf_writer_finish_round(store->writer, error);
+    return (!store->jit || jit_watch_visit(store->jit, store->writer, error)) &&
+           perf_writer_finish_round(store->writer, error);
 }
 
 bool store_add_round(struct store *store, struct bytes records, struct error *error)
@@ -195,6 +198,7 @@ bool store_finish(struct store *store, struct kernel *kernel, uint64_t lost_in_r
 {
     add_kernel_symbols(store, kernel);
     if (!add_unreported_loss(store, lost_in_rings, error) ||
+        (store->jit && !jit_watch_finish(store->jit, store->writer, error)) ||
         !perf_writer_finish(store->writer, error))
         return false;
     store->totals.file_size = perf_writer_file_size(store->writer);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "formats/perf/writer.h"
+#include "sampler/jit/watch.h"
 #include "sampler/kernel.h"
 
 struct record_totals {
@@ -26,6 +27,7 @@ struct stored_trace {
 struct store {
     struct perf_metadata *metadata;
     struct perf_writer *writer;
+    struct jit_watch *jit; /* borrowed; or NULL */
     struct record_totals totals;
     uint64_t lost_in_rings; /* the part of totals.lost that found a ring full */
     struct id_map event_of_id;

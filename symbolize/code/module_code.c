@@ -1,16 +1,22 @@
 #include "symbolize/code/module_code.h"
 
 #include "symbolize/elf/plt.h"
+#include "symbolize/jit/file.h"
 #include "symbolize/names.h"
 #include "symbolize/unwind/frame_state.h"
 
 enum arch module_arch(struct module *module)
 {
+    if (module->jit)
+        return module->jit->arch;
     return module_image(module) ? module->image->arch : ARCH_OTHER;
 }
 
 struct code_span module_code_around(struct module *module, uint64_t file_offset)
 {
+    const struct jit_code *code = module->jit ? jit_file_code(module->jit, file_offset) : NULL;
+    if (code)
+        return (struct code_span){code->file_offset, code->bytes};
     const struct elf_image *image = module_image(module);
     for (size_t i = 0; image && i < image->segments.count; i++) {
         const struct elf_segment *segment = &image->segments.items[i];
@@ -38,6 +44,9 @@ static bool starts_within_frame(const struct cfi_function *function, enum arch a
 
 struct function_start module_function_at(struct module *module, uint64_t file_offset)
 {
+    const struct jit_code *code = module->jit ? jit_file_code(module->jit, file_offset) : NULL;
+    if (code)
+        return (struct function_start){code->file_offset, code->symbol, .is_known = true};
     const struct elf_image *image = module_image(module);
     uint64_t link_address;
     if (!image || !elf_image_link_address(image, file_offset, &link_address))

@@ -2,6 +2,7 @@
 
 #include "symbolize/code/instruction.h"
 #include "symbolize/code/module_code.h"
+#include "symbolize/jit/processes.h"
 
 #include <Zydis/Zydis.h>
 
@@ -62,6 +63,12 @@ static uint32_t register_bit(const ZydisDecodedOperand *operand)
                : 0;
 }
 
+static uint64_t constant_in(const struct site_scanner *scanner, const ZydisDecodedOperand *operand)
+{
+    const uint32_t bit = register_bit(operand) & scanner->constant_registers;
+    return bit ? scanner->constants[__builtin_ctz(bit)] : 0;
+}
+
 static void pass_x86_instruction(struct site_scanner *scanner, const struct code *code,
                                  const struct x86_instruction *instruction)
 {
@@ -72,12 +79,16 @@ static void pass_x86_instruction(struct site_scanner *scanner, const struct code
         mnemonic == ZYDIS_MNEMONIC_MOV &&
         (instruction->head.raw.imm[0].size == 64 || reads_got(code, source, scanner->file_offset) ||
          (register_bit(source) & scanner->constant_registers));
+    const uint64_t value = instruction->head.raw.imm[0].size == 64 ? source->imm.value.u
+                                                                   : constant_in(scanner, source);
     /* An epilogue's pops do not reach the code that happens to follow it. */
     for (size_t i = 0; mnemonic != ZYDIS_MNEMONIC_POP && i < instruction->head.operand_count; i++)
         if (instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             scanner->constant_registers &= ~register_bit(&instruction->operands[i]);
-    if (loads_constant)
-        scanner->constant_registers |= register_bit(&instruction->operands[0]);
+    const uint32_t loaded = loads_constant ? register_bit(&instruction->operands[0]) : 0;
+    scanner->constant_registers |= loaded;
+    if (loaded)
+        scanner->constants[__builtin_ctz(loaded)] = value;
     if (mnemonic == ZYDIS_MNEMONIC_CALL)
         scanner->constant_registers &= X86_CALLEE_SAVED;
 }
@@ -97,6 +108,18 @@ static bool writes_arm64_register(uint32_t word)
     return is_arithmetic || (is_load && !is_epilogue);
 }
 
+/* What `movz`, `movk` or `mov` leaves in its register; zero after any other instruction. */
+static uint64_t arm64_moved_value(const struct site_scanner *scanner, uint32_t word)
+{
+    const unsigned shift = (word >> 21 & 3) * 16;
+    const uint64_t part = (uint64_t)(word >> 5 & 0xffff) << shift;
+    if ((word & 0xff800000) == 0xd2800000)
+        return part;
+    if ((word & 0xff800000) == 0xf2800000)
+        return (scanner->constants[word & 31] & ~(UINT64_C(0xffff) << shift)) | part;
+    return (word & 0xffe0ffe0) == 0xaa0003e0 ? scanner->constants[word >> 16 & 31] : 0;
+}
+
 /* An address is fixed by `adrp xM, PAGE; ldr xN, [xM, SLOT]` from the GOT, or by `movk`. */
 static void pass_arm64_instruction(struct site_scanner *scanner, const struct code *code)
 {
@@ -111,6 +134,7 @@ static void pass_arm64_instruction(struct site_scanner *scanner, const struct co
     if (writes_arm64_register(word)) {
         scanner->constant_registers &= ~(UINT32_C(1) << target);
         scanner->constant_registers |= (uint32_t)loads_constant << target;
+        scanner->constants[target] = arm64_moved_value(scanner, word);
         scanner->pages[target] = 0;
     }
     if ((word & 0x9f000000) == 0x90000000) {
@@ -164,14 +188,44 @@ static uint64_t guess_call_before(const struct code *code, uint64_t return_offse
     return UINT64_MAX;
 }
 
-static void inspect_x86(const struct code *code, uint64_t start, uint32_t constant_registers,
-                        struct site *site)
+/* Generated code has the runtime addresses of its callees, which may be in any module. */
+static const char *function_called(const struct code *code, uint64_t runtime_address)
+{
+    const struct jit_file *file = code->module->jit;
+    if (!file || !runtime_address)
+        return NULL;
+    const uint64_t time =
+        file->has_exact_times ? jit_file_code(file, code->span.file_offset)->time : UINT64_MAX;
+    const struct mapping *mapping =
+        jit_overlay(file->space, address_space_find(file->space, runtime_address, time),
+                    runtime_address, time, TIME_MAY_BE_EARLY);
+    if (!mapping)
+        return NULL;
+    const uint64_t file_offset = runtime_address - mapping->runtime_address + mapping->file_offset;
+    const struct function_start callee = module_function_at(mapping->module, file_offset);
+    return callee.is_known && callee.file_offset == file_offset ? callee.symbol : NULL;
+}
+
+static void inspect_x86(const struct code *code, uint64_t start, const struct site_scanner *scanner,
+                        uint32_t constant_registers, struct site *site)
 {
     struct x86_instruction branch;
     if (!decode_x86(code, start, &branch))
         return;
     site->is_linkage = reads_got(code, &branch.operands[0], start + branch.head.length);
     site->is_constant = register_bit(&branch.operands[0]) & constant_registers;
+    if (site->is_constant)
+        site->callee = function_called(code, constant_in(scanner, &branch.operands[0]));
+}
+
+static void inspect_arm64(const struct code *code, uint64_t start,
+                          const struct site_scanner *scanner, uint32_t constant_registers,
+                          struct site *site)
+{
+    const uint32_t number = arm64_word(code, start) >> 5 & 31;
+    site->is_constant = constant_registers >> number & 1;
+    if (site->is_constant)
+        site->callee = function_called(code, scanner->constants[number]);
 }
 
 static enum site_kind kind_of(enum flow_kind flow)
@@ -202,6 +256,11 @@ static void follow_direct(const struct code *code, uint64_t target, struct site 
         site->kind = site->kind == SITE_DIRECT_CALL ? SITE_CALL : SITE_JUMP;
     if (callee.is_known && callee.file_offset == target)
         site->callee = callee.symbol;
+    else if (code->module->jit)
+        site->callee = function_called(
+            code,
+            target - code->span.file_offset +
+                jit_file_code(code->module->jit, code->span.file_offset)->first_runtime_address);
 }
 
 static uint64_t find_start(struct site_scanner *scanner, const struct code *code,
@@ -241,9 +300,9 @@ struct site site_describe(struct site_scanner *scanner, const struct location *l
     if (site.kind == SITE_DIRECT_CALL || site.kind == SITE_DIRECT_JUMP)
         follow_direct(&code, start + (uint64_t)branch.distance, &site);
     else if (site.kind != SITE_OTHER && code.set == SET_ARM64)
-        site.is_constant = constant_registers >> (arm64_word(&code, start) >> 5 & 31) & 1;
+        inspect_arm64(&code, start, scanner, constant_registers, &site);
     else if (site.kind != SITE_OTHER)
-        inspect_x86(&code, start, constant_registers, &site);
+        inspect_x86(&code, start, scanner, constant_registers, &site);
     site.is_linkage |= module_function_at(code.module, start).is_stub;
     return site;
 }

@@ -8,7 +8,7 @@ struct site {
     enum site_kind kind;
     bool is_linkage;
     bool is_constant;
-    const char *callee; /* the symbol that a direct branch goes to; borrowed from the module */
+    const char *callee; /* the symbol that a direct branch goes to; borrowed from a module */
 };
 
 /*
@@ -20,6 +20,7 @@ struct site_scanner {
     uint64_t function_offset;
     uint64_t file_offset;        /* of the next instruction */
     uint32_t constant_registers; /* those last loaded with an address that the linker fixed */
+    uint64_t constants[32];      /* their values, where those are in the code; else zero */
     uint64_t pages[32]; /* on arm64: the link address that adrp put into a register, or zero */
 };
 

@@ -52,6 +52,7 @@ static const char *why_missing(const struct module *module)
     case MODULE_KERNEL:
         return "its code is not in the recording";
     case MODULE_ANONYMOUS:
+    case MODULE_JIT:
         return "its generated code is not in the recording";
     case MODULE_UNMAPPED:
         return "nothing was mapped at those addresses";

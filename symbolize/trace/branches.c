@@ -121,6 +121,7 @@ bool trace_visit_branches(struct perf_file *file, const struct load_options *opt
     CLEANUP(machine_free) struct machine machine;
     profile_init(&profile);
     machine_init(&machine, &profile, (struct module_sources){&file->metadata, options->symfs});
+    jit_table_init(&machine.jit, file, notices);
     CLEANUP(trace_recording_free)
     struct trace_recording recording = {.file = file, .machine = &machine};
     struct perf_reader *reader = perf_reader_create(file, notices);

@@ -2,6 +2,7 @@
 
 #include "core/arena.h"
 #include "core/text.h"
+#include "symbolize/jit/names.h"
 #include "symbolize/names.h"
 
 #include <pthread.h>
@@ -87,7 +88,10 @@ static void assign_roles(struct code_graph *graph, struct code_function *functio
     const struct function_roles *roles = graph->roles;
     const bool needs_name = roles->outlined.count || roles->finds_dispatchers;
     const char *name = symbol && needs_name && !function->is_stub
-                           ? roles->raw_names ? symbol : source_name(&graph->strings, symbol)
+                           ? roles->raw_names ? symbol
+                             : function->module->jit
+                                 ? runtime_name_parse(&graph->strings, symbol).name
+                                 : source_name(&graph->strings, symbol)
                            : NULL;
     function->is_outlined = function_is_outlined(roles, name, function->module->name);
     function->is_dispatcher = name && function_is_dispatcher(roles, name);

@@ -291,8 +291,10 @@ uint64_t traced_process_next_change(const struct traced_process *process, uint64
     const struct address_space *space = process->space;
     const size_t retired = vec_count_at_most(&space->retired, unmapped_at, time);
     const size_t changed = vec_count_at_most(&process->changes, time, time);
-    const uint64_t unmapped_at =
+    const uint64_t regenerated_at = jit_next_change(space, time);
+    uint64_t unmapped_at =
         retired < space->retired.count ? space->retired.items[retired].unmapped_at : UINT64_MAX;
+    unmapped_at = MIN_OF(unmapped_at, regenerated_at);
     return changed < process->changes.count
                ? MIN_OF(unmapped_at, process->changes.items[changed].time)
                : unmapped_at;
@@ -307,10 +309,9 @@ const struct generated_code *trace_generated_code(const struct trace_recording *
     return id == NO_ID ? NULL : item_in_force(&recording->code.items[id], time, &ignored);
 }
 
-const struct mapping *traced_process_mapping(const struct traced_process *process,
+static const struct mapping *nearest_mapping(const struct address_space *space,
                                              uint64_t runtime_address, uint64_t time)
 {
-    const struct address_space *space = process->space;
     const struct mapping *found = address_space_find(space, runtime_address, time);
     if (found || runtime_address >> 63)
         return found;
@@ -323,4 +324,11 @@ const struct mapping *traced_process_mapping(const struct traced_process *proces
         found = mapping;
     }
     return found ?: address_space_find(space, runtime_address, UINT64_MAX);
+}
+
+const struct mapping *traced_process_mapping(const struct traced_process *process,
+                                             uint64_t runtime_address, uint64_t time)
+{
+    return jit_overlay(process->space, nearest_mapping(process->space, runtime_address, time),
+                       runtime_address, time, TIME_MAY_BE_EARLY);
 }

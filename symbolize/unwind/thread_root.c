@@ -1,6 +1,7 @@
 #include "symbolize/unwind/thread_root.h"
 
 #include "core/text.h"
+#include "symbolize/code/module_code.h"
 #include "symbolize/unwind/frame_state.h"
 
 static const char *symbol_name(const struct location *location)
@@ -52,15 +53,12 @@ bool location_follows_call(const struct location *location)
     enum {
         LOOK_BACK = 8
     };
-    if (!location->is_in_image)
-        return false;
-    const struct elf_image *image = location->module->image;
-    struct cursor code =
-        cursor_over(elf_image_bytes_at(image, location->link_address + 1 - LOOK_BACK));
+    const struct code_span span = module_code_around(location->module, location->file_offset);
+    struct cursor code = cursor_over(code_span_from(span, location->file_offset + 1 - LOOK_BACK));
     const struct bytes before = cursor_bytes(&code, LOOK_BACK);
     if (!before.data)
         return false;
-    if (image->arch == ARCH_X86_64)
+    if (module_arch(location->module) == ARCH_X86_64)
         return follows_x86_call(before);
     const uint32_t instruction = (uint32_t)(bytes_u64_at(before, 0) >> 32);
     return instruction >> 26 == 0x25 || (instruction & 0xfefff000) == 0xd63f0000; /* bl, blr* */

@@ -1,6 +1,7 @@
 #include "symbolize/unwind/unwind.h"
 
 #include "symbolize/elf/plt.h"
+#include "symbolize/unwind/bare_frame.h"
 #include "symbolize/unwind/frame_state.h"
 #include "symbolize/unwind/prologue.h"
 #include "symbolize/unwind/thread_root.h"
@@ -206,7 +207,10 @@ static bool unwind_from(struct unwinder *unwinder, struct frame_state state, boo
                 return false;
         } else if (!is_return_address && try_without_frame(unwinder, state, &reached_root)) {
             return reached_root;
-        } else if (!step_by_frame_pointer(unwinder, &state)) {
+        } else if ((is_return_address ||
+                    !step_out_of_bare_frame(unwinder->request, &unwinder->dump,
+                                            *vec_last(unwinder->stack), &state)) &&
+                   !step_by_frame_pointer(unwinder, &state)) {
             return finish_by_frame_chain(unwinder, &state) || chain_reached_root(unwinder);
         }
         is_return_address = !is_signal;
@@ -273,6 +277,16 @@ static bool is_between_programs(const struct unwinder *unwinder)
                    ->module->kind == MODULE_UNMAPPED;
 }
 
+static bool is_in_same_function(const struct location *a, const struct location *b)
+{
+    if (a->module != b->module)
+        return false;
+    const struct jit_file *jit = a->module->jit;
+    return jit ? jit_file_code(jit, a->file_offset) == jit_file_code(jit, b->file_offset)
+               : a->row && module_cfi(a->module, a->link_address) ==
+                               module_cfi(b->module, b->link_address);
+}
+
 /*
  * A precise event knows the instruction better than the registers at the interrupt do. If a call
  * or a return lies between the two, the registers stay, since only they fit the rest of the stack.
@@ -282,9 +296,7 @@ static void use_precise_leaf(struct unwinder *unwinder)
     const uint32_t id = find_location(unwinder, unwinder->request->sample->runtime_address, false);
     const struct location *precise = location_of(unwinder, id);
     const struct location *sampled = location_of(unwinder, unwinder->stack->items[0]);
-    if (sampled->row && precise->module == sampled->module &&
-        module_cfi(precise->module, precise->link_address) ==
-            module_cfi(sampled->module, sampled->link_address))
+    if (is_in_same_function(sampled, precise))
         unwinder->stack->items[0] = id;
 }
 

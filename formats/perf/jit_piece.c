@@ -1,0 +1,93 @@
+#include "formats/perf/jit_piece.h"
+
+#include "core/cursor.h"
+#include "formats/perf/sideband.h"
+
+#include <limits.h>
+#include <zstd.h>
+
+/* In place of an address. Its top bit keeps it apart from any code of a program's. */
+static const uint64_t PIECE_MARK = UINT64_C(0xff54494a52435254); /* "TRCRJIT\xff" */
+
+enum {
+    MAX_PIECE_SIZE = 56 * 1024, /* fits in a record with any path, even if it does not shrink */
+    COMPRESSION_LEVEL = 1,
+};
+
+static void append_compressed(struct bytes bytes, byte_buffer *out)
+{
+    const size_t room = ZSTD_compressBound(bytes.size);
+    vec_reserve(out, out->count + room);
+    const size_t size =
+        ZSTD_compress(out->items + out->count, room, bytes.data, bytes.size, COMPRESSION_LEVEL);
+    out->count += ZSTD_isError(size) ? 0 : size;
+}
+
+static void encode(const struct jit_piece *piece, uint64_t offset, struct bytes bytes,
+                   byte_buffer *out)
+{
+    buffer_append_u32(out, piece->file_number);
+    buffer_append_u32(out, (uint32_t)piece->pid);
+    buffer_append_u32(out, piece->format);
+    buffer_append_u64(out, piece->process_time);
+    buffer_append_u64(out, piece->written_after);
+    buffer_append_u64(out, offset);
+    buffer_append(out, piece->path, strnlen(piece->path, PATH_MAX));
+    buffer_append_u8(out, 0);
+    append_compressed(bytes, out);
+}
+
+/* To perf this is a patch that replaces old text by nothing, at no particular time. */
+void jit_piece_append(const struct perf_event_attr *attr, uint64_t event_id,
+                      const struct jit_piece *piece, byte_buffer *out)
+{
+    const struct perf_sample_id id = {.pid = piece->pid, .tid = piece->pid, .event_id = event_id};
+    AUTO_BUFFER byte_buffer body = {0};
+    for (struct cursor rest = cursor_over(piece->bytes); cursor_remaining(&rest); body.count = 0) {
+        const uint64_t offset = piece->file_offset + rest.position;
+        encode(piece, offset, cursor_bytes(&rest, MIN_OF(cursor_remaining(&rest), MAX_PIECE_SIZE)),
+               &body);
+        const size_t start = perf_record_begin(out, PERF_RECORD_TEXT_POKE, PERF_RECORD_MISC_USER);
+        buffer_append_u64(out, PIECE_MARK);
+        buffer_append_u16(out, (uint16_t)body.count);
+        buffer_append_u16(out, 0);
+        buffer_append(out, body.items, body.count);
+        buffer_append_zeros(out, -(out->count - start) % sizeof(uint64_t));
+        perf_sample_id_append(attr, &id, out);
+        perf_record_end(out, start);
+    }
+}
+
+bool jit_piece_parse(struct bytes record, struct jit_piece *piece)
+{
+    struct cursor cursor = cursor_at(record, sizeof(struct perf_event_header));
+    if (perf_record_header(record).type != PERF_RECORD_TEXT_POKE ||
+        cursor_u64(&cursor) != PIECE_MARK)
+        return false;
+    const uint16_t size = cursor_u16(&cursor);
+    cursor_u16(&cursor);
+    struct cursor body = cursor_split(&cursor, size);
+    piece->file_number = cursor_u32(&body);
+    piece->pid = cursor_i32(&body);
+    const uint32_t format = cursor_u32(&body);
+    piece->format = format == JIT_DUMP ? JIT_DUMP : JIT_MAP;
+    piece->process_time = cursor_u64(&body);
+    piece->written_after = cursor_u64(&body);
+    piece->file_offset = cursor_u64(&body);
+    piece->path = cursor_string(&body);
+    piece->bytes = cursor_rest(&body);
+    return !body.failed && format == piece->format;
+}
+
+bool jit_piece_expand(const struct jit_piece *piece, byte_buffer *out)
+{
+    const uint64_t size = ZSTD_getFrameContentSize(piece->bytes.data, piece->bytes.size);
+    if (size > MAX_PIECE_SIZE)
+        return false;
+    vec_reserve(out, out->count + size);
+    if (ZSTD_decompress(out->items + out->count, size, piece->bytes.data, piece->bytes.size) !=
+        size)
+        return false;
+    out->count += size;
+    return true;
+}

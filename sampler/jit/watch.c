@@ -1,0 +1,317 @@
+#include "sampler/jit/watch.h"
+
+#include "core/file.h"
+#include "formats/jitdump.h"
+#include "formats/perf_map.h"
+#include "sampler/jit/growing_file.h"
+#include "sampler/jit/identity.h"
+#include "sampler/kernel.h"
+#include "symbolize/address_space.h"
+
+#include <sys/mman.h>
+#include <time.h>
+
+enum {
+    READ_SIZE = 256 * 1024,
+    READS_PER_VISIT = 64, /* so that a huge file does not hold up the samples */
+    MAX_FILES_OF_PROCESS = 16,
+};
+
+static const uint64_t VISIT_INTERVAL_NS = NS_PER_SECOND / 25;
+
+enum sighting_kind {
+    SAW_EXEC,
+    SAW_FORK,
+    SAW_RUNTIME,
+    SAW_GENERATED_MEMORY,
+    SAW_JITDUMP,
+};
+
+struct sighting {
+    enum sighting_kind kind;
+    int32_t pid;
+    int32_t parent_pid;
+    enum runtime runtime;
+    uint64_t time;
+    size_t sequence;
+    char *path; /* of a jitdump; owned */
+};
+
+struct watched_process {
+    int32_t pid;
+    uint64_t sighting_time;
+    enum runtime runtime;
+    bool seeks_map;
+    bool is_replaced; /* by an exec; its files stay until the end, as the next program may use them
+                       */
+    struct process_identity identity;
+    VEC(struct growing_file) files;
+};
+
+struct jit_watch {
+    const struct runtime_switches *switches;
+    const struct perf_metadata *metadata;
+    struct notices *notices;
+    time_t start;
+    VEC(struct sighting) sightings;
+    VEC(struct watched_process) processes;
+    uint32_t file_count;
+    uint64_t latest_time; /* of any record */
+    uint64_t last_visit_ns;
+    byte_buffer contents;
+    byte_buffer records;
+};
+
+struct jit_watch *jit_watch_create(const struct runtime_switches *switches,
+                                   const struct perf_metadata *metadata, struct notices *notices)
+{
+    struct jit_watch *watch = xmalloc(sizeof *watch);
+    *watch = (struct jit_watch){
+        .switches = switches, .metadata = metadata, .notices = notices, .start = time(NULL)};
+    return watch;
+}
+
+static bool describe_mapping(const struct perf_mmap *mmap, struct sighting *sighting)
+{
+    if (mmap->is_kernel)
+        return false;
+    uint32_t own_pid;
+    sighting->pid = mmap->pid;
+    sighting->runtime = runtime_of_binary(mmap->path);
+    if (jitdump_path_pid(mmap->path, &own_pid)) {
+        sighting->kind = SAW_JITDUMP;
+        sighting->path = xstrdup(mmap->path);
+        return true;
+    }
+    sighting->kind = sighting->runtime ? SAW_RUNTIME : SAW_GENERATED_MEMORY;
+    return (mmap->protection & PROT_EXEC) && (sighting->runtime || mmap_may_be_generated(mmap));
+}
+
+static bool describe(struct bytes record, struct sighting *sighting)
+{
+    struct perf_mmap mmap;
+    struct perf_comm comm;
+    struct perf_task task;
+    const uint32_t type = perf_record_header(record).type;
+    if ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) && perf_mmap_parse(record, &mmap))
+        return describe_mapping(&mmap, sighting);
+    if (type == PERF_RECORD_COMM && perf_comm_parse(record, &comm)) {
+        *sighting = (struct sighting){.kind = SAW_EXEC, .pid = comm.pid};
+        return comm.is_exec;
+    }
+    if (type == PERF_RECORD_FORK && perf_task_parse(record, &task)) {
+        *sighting = (struct sighting){SAW_FORK, task.pid, task.parent_pid, .path = NULL};
+        return task.pid != task.parent_pid && !task.is_synthesized;
+    }
+    return false;
+}
+
+void jit_watch_observe(struct jit_watch *watch, struct bytes record)
+{
+    struct perf_sample_id id;
+    if (!perf_sample_id_parse(&watch->metadata->events.items[0].attr, record, &id))
+        return;
+    watch->latest_time = MAX_OF(watch->latest_time, id.time);
+    struct sighting sighting = {0};
+    if (!describe(record, &sighting))
+        return;
+    sighting.time = id.time;
+    sighting.sequence = watch->sightings.count;
+    vec_push(&watch->sightings, sighting);
+}
+
+static void store_piece(struct jit_watch *watch, const struct watched_process *process,
+                        struct growing_file *file)
+{
+    const uint64_t file_offset = file->taken - watch->contents.count;
+    if (file_offset == 0)
+        file->number = watch->file_count++;
+    const struct perf_event_info *event = watch->metadata->events.items;
+    jit_piece_append(&event->attr, event->ids.count ? event->ids.items[0] : 0,
+                     &(struct jit_piece){.file_number = file->number,
+                                         .pid = process->pid,
+                                         .format = file->format,
+                                         .process_time = process->sighting_time,
+                                         .written_after = file->last_look_time,
+                                         .file_offset = file_offset,
+                                         .path = file->path,
+                                         .bytes = buffer_bytes(&watch->contents)},
+                     &watch->records);
+}
+
+static void read_files(struct jit_watch *watch, struct watched_process *process, size_t max_reads)
+{
+    vec_foreach (file, &process->files) {
+        for (size_t reads = 0; reads < max_reads && !process->is_replaced; reads++) {
+            watch->contents.count = 0;
+            growing_file_read(file, &process->identity.trust, READ_SIZE, &watch->contents,
+                              watch->notices);
+            if (watch->contents.count)
+                store_piece(watch, process, file);
+            if (watch->contents.count < READ_SIZE) {
+                file->last_look_time = watch->latest_time;
+                break;
+            }
+        }
+    }
+}
+
+static void remove_files(const struct watched_process *process)
+{
+    /* Any of V8's switches also starts a log for each thread, where the jitdump goes. */
+    AUTO_FREE char *logs = xasprintf("isolate-*-%u-v8.log", process->identity.own_pid);
+    vec_foreach (file, &process->files) {
+        growing_file_remove(file);
+        if (process->runtime == RUNTIME_NODE && file->format == JIT_DUMP)
+            growing_file_remove_beside(file, &process->identity.trust, logs);
+    }
+}
+
+/* This moves another process to its place. */
+static void retire(struct jit_watch *watch, struct watched_process *process)
+{
+    read_files(watch, process, SIZE_MAX);
+    if (watch->switches->is_ours[process->runtime])
+        remove_files(process);
+    vec_foreach (file, &process->files)
+        growing_file_close(file);
+    vec_free(&process->files);
+    process_identity_free(&process->identity);
+    *process = watch->processes.items[--watch->processes.count];
+}
+
+static struct watched_process *find_process(const struct jit_watch *watch, int32_t pid)
+{
+    vec_foreach (process, &watch->processes)
+        if (process->pid == pid && !process->is_replaced)
+            return process;
+    return NULL;
+}
+
+static struct watched_process *add_process(struct jit_watch *watch, const struct sighting *sighting)
+{
+    struct watched_process process = {.pid = sighting->pid, .sighting_time = sighting->time};
+    process_identity_init(&process.identity, sighting->pid, watch->start);
+    vec_push(&watch->processes, process);
+    return vec_last(&watch->processes);
+}
+
+static void add_file(struct watched_process *process, enum jit_format format, const char *path)
+{
+    vec_foreach (file, &process->files)
+        if (strcmp(file->path, path) == 0)
+            return;
+    if (process->files.count < MAX_FILES_OF_PROCESS)
+        vec_push(&process->files, growing_file_create(format, process->identity.root_fd, path));
+}
+
+static void seek_map(struct watched_process *process)
+{
+    if (process->seeks_map)
+        return;
+    process->seeks_map = true;
+    AUTO_FREE char *path = xasprintf(PERF_MAP_PATH_FORMAT, process->identity.own_pid);
+    add_file(process, JIT_MAP, path);
+}
+
+static void follow_fork(struct jit_watch *watch, const struct sighting *sighting)
+{
+    const struct watched_process *parent = find_process(watch, sighting->parent_pid);
+    if (!parent || !parent->seeks_map)
+        return;
+    const enum runtime runtime = parent->runtime;
+    struct watched_process *child = add_process(watch, sighting);
+    child->runtime = runtime;
+    seek_map(child);
+}
+
+static void follow(struct jit_watch *watch, const struct sighting *sighting)
+{
+    struct watched_process *process = find_process(watch, sighting->pid);
+    if (sighting->kind == SAW_EXEC || sighting->kind == SAW_FORK) {
+        if (process && process->sighting_time > sighting->time)
+            return;
+        if (process) {
+            read_files(watch, process, SIZE_MAX);
+            process->is_replaced = true;
+        }
+        if (sighting->kind == SAW_FORK)
+            follow_fork(watch, sighting);
+        return;
+    }
+    process = process ?: add_process(watch, sighting);
+    process->runtime = process->runtime ?: sighting->runtime;
+    if (sighting->kind == SAW_JITDUMP)
+        add_file(process, JIT_DUMP, sighting->path);
+    else
+        seek_map(process);
+}
+
+static int compare_sightings(const void *left, const void *right)
+{
+    const struct sighting *a = left;
+    const struct sighting *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->sequence, b->sequence);
+}
+
+static void visit(struct jit_watch *watch, size_t max_reads)
+{
+    vec_sort(&watch->sightings, compare_sightings);
+    vec_foreach (sighting, &watch->sightings) {
+        follow(watch, sighting);
+        free(sighting->path);
+    }
+    watch->sightings.count = 0;
+    for (size_t i = watch->processes.count; i-- > 0;) {
+        struct watched_process *process = &watch->processes.items[i];
+        /* The last records of a process may come after its end, so it gets one more visit. */
+        const bool had_ended = process->identity.has_ended;
+        process_identity_refresh(&process->identity, process->pid);
+        if (had_ended)
+            retire(watch, process);
+        else
+            read_files(watch, process, max_reads);
+    }
+}
+
+bool jit_watch_is_busy(const struct jit_watch *watch)
+{
+    return watch->processes.count > 0;
+}
+
+static bool write_pieces(struct jit_watch *watch, struct perf_writer *writer, struct error *error)
+{
+    const struct bytes records = buffer_bytes(&watch->records);
+    watch->records.count = 0;
+    return records.size == 0 || perf_writer_add_plain(writer, records, error);
+}
+
+bool jit_watch_visit(struct jit_watch *watch, struct perf_writer *writer, struct error *error)
+{
+    const uint64_t now_ns = monotonic_ns();
+    if (watch->sightings.count == 0 && now_ns - watch->last_visit_ns < VISIT_INTERVAL_NS)
+        return true;
+    watch->last_visit_ns = now_ns;
+    visit(watch, READS_PER_VISIT);
+    return write_pieces(watch, writer, error);
+}
+
+bool jit_watch_finish(struct jit_watch *watch, struct perf_writer *writer, struct error *error)
+{
+    visit(watch, SIZE_MAX);
+    return write_pieces(watch, writer, error);
+}
+
+void jit_watch_destroy(struct jit_watch *watch)
+{
+    if (!watch)
+        return;
+    visit(watch, 0);
+    while (watch->processes.count)
+        retire(watch, vec_last(&watch->processes));
+    vec_free(&watch->processes);
+    vec_free(&watch->sightings);
+    buffer_free(&watch->contents);
+    buffer_free(&watch->records);
+    free(watch);
+}

@@ -1,0 +1,241 @@
+#include "symbolize/jit/processes.h"
+
+#include "core/text.h"
+#include "formats/jitdump.h"
+#include "formats/perf_map.h"
+#include "symbolize/machine.h"
+
+enum {
+    MAX_GENERATIONS = 64 /* of forks through which code is inherited */
+};
+
+static int compare_files(const void *left, const void *right)
+{
+    const struct jit_file *a = *(struct jit_file *const *)left;
+    const struct jit_file *b = *(struct jit_file *const *)right;
+    if (a->pid != b->pid)
+        return COMPARE(a->pid, b->pid);
+    const uint64_t a_time = a->growth.count ? a->growth.items[0].time : 0;
+    const uint64_t b_time = b->growth.count ? b->growth.items[0].time : 0;
+    return a_time != b_time ? COMPARE(a_time, b_time) : strcmp(a->path, b->path);
+}
+
+void jit_table_init(struct jit_table *table, struct perf_file *recording, struct notices *notices)
+{
+    *table = (struct jit_table){
+        .recording = recording, .notices = notices, .clock.metadata = &recording->metadata};
+    jit_files_from_recording(recording, &table->files, notices);
+    vec_sort(&table->files, compare_files);
+    table->stored_count = table->files.count;
+}
+
+void jit_table_free(struct jit_table *table)
+{
+    vec_foreach (file, &table->files)
+        jit_file_destroy(*file);
+    vec_foreach (process, &table->processes) {
+        vec_free(&(*process)->files);
+        free(*process);
+    }
+    vec_free(&table->files);
+    vec_free(&table->processes);
+}
+
+static struct jit_process *start_process(struct machine *machine, int32_t pid, uint64_t time)
+{
+    struct address_space *space = machine_space(machine, pid);
+    struct jit_process *process = xmalloc(sizeof *process);
+    *process = (struct jit_process){.start_time = time, .earlier = space->generated};
+    vec_push(&machine->jit.processes, process);
+    return space->generated = process;
+}
+
+static void adopt(struct machine *machine, struct jit_process *process, struct jit_file *file)
+{
+    const struct perf_metadata *metadata = machine->sources.metadata;
+    if (metadata->events.count)
+        file->arch = machine_arch(machine, &metadata->events.items[0].attr);
+    file->space = machine_space(machine, file->pid);
+    jit_file_parse(file, machine_add_jit_module(machine, file), &machine->jit.clock,
+                   machine->jit.notices);
+    vec_push(&process->files, file);
+}
+
+static bool complete_from_disk(const struct machine *machine, struct jit_file *file)
+{
+    const struct jit_table *table = &machine->jit;
+    return jit_files_may_be_on_disk(table->recording) &&
+           jit_file_complete_from_disk(file, table->recording, machine->sources.symfs,
+                                       table->notices);
+}
+
+static void adopt_stored(struct machine *machine, struct jit_process *process, int32_t pid,
+                         uint64_t time)
+{
+    const struct jit_table *table = &machine->jit;
+    size_t first = 0;
+    for (size_t end = table->stored_count; first < end;) {
+        const size_t middle = (first + end) / 2;
+        if (table->files.items[middle]->pid < pid)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = first; i < table->stored_count && table->files.items[i]->pid == pid; i++) {
+        struct jit_file *file = table->files.items[i];
+        if (file->module || file->process_time > time)
+            continue;
+        complete_from_disk(machine, file);
+        adopt(machine, process, file);
+    }
+}
+
+static void adopt_from_disk(struct machine *machine, struct jit_process *process, int32_t pid,
+                            enum jit_format format, const char *path, uint64_t time)
+{
+    vec_foreach (known, &process->files)
+        if ((*known)->format == format && (format == JIT_MAP || text_equal((*known)->path, path)))
+            return;
+    struct jit_file *file = jit_file_create(format, pid, path);
+    file->process_time = time;
+    if (complete_from_disk(machine, file)) {
+        vec_push(&machine->jit.files, file);
+        adopt(machine, process, file);
+        return;
+    }
+    jit_file_destroy(file);
+}
+
+static void seek_map(struct machine *machine, struct jit_process *process, int32_t pid,
+                     uint64_t time)
+{
+    if (process->map_was_sought)
+        return;
+    process->map_was_sought = true;
+    AUTO_FREE char *path = xasprintf(PERF_MAP_PATH_FORMAT, (unsigned)pid);
+    adopt_from_disk(machine, process, pid, JIT_MAP, path, time);
+}
+
+void jit_note_start(struct machine *machine, int32_t pid, int32_t parent_pid, uint64_t time)
+{
+    if (!machine->jit.recording)
+        return;
+    const struct jit_process *parent =
+        parent_pid < 0 ? NULL : machine_space(machine, parent_pid)->generated;
+    struct jit_process *process = start_process(machine, pid, time);
+    if (!parent)
+        return;
+    process->parent = parent;
+    process->runtime = parent->runtime;
+    adopt_stored(machine, process, pid, time);
+    if (parent->map_was_sought)
+        seek_map(machine, process, pid, time);
+}
+
+void jit_note_mapping(struct machine *machine, const struct perf_mmap *mmap, bool may_be_generated,
+                      uint64_t time)
+{
+    if (!machine->jit.recording)
+        return;
+    struct jit_process *process =
+        machine_space(machine, mmap->pid)->generated ?: start_process(machine, mmap->pid, 0);
+    const enum runtime runtime = runtime_of_binary(mmap->path);
+    process->runtime = process->runtime ?: runtime;
+    machine->jit.has_julia |= runtime == RUNTIME_JULIA;
+    adopt_stored(machine, process, mmap->pid, time);
+    uint32_t own_pid;
+    if (jitdump_path_pid(mmap->path, &own_pid))
+        adopt_from_disk(machine, process, mmap->pid, JIT_DUMP, mmap->path, time);
+    else if (may_be_generated)
+        seek_map(machine, process, mmap->pid, time);
+}
+
+static struct jit_process *process_at(const struct address_space *space, uint64_t time)
+{
+    struct jit_process *process = space->generated;
+    while (process && process->start_time > time && process->earlier)
+        process = process->earlier;
+    return process;
+}
+
+/* The newest file comes first, since a map that is written again replaces the old one. */
+static const struct mapping *find_in_files(const struct jit_process *process,
+                                           enum jit_format format, uint64_t runtime_address,
+                                           uint64_t time, enum time_precision precision)
+{
+    const struct mapping *later = NULL;
+    for (size_t i = process->files.count; i-- > 0;) {
+        const struct jit_file *file = process->files.items[i];
+        if (file->format != format)
+            continue;
+        const struct mapping *found = code_history_at(&file->history, runtime_address, time);
+        if (found)
+            return found->module ? found : NULL;
+        if (!file->has_exact_times || precision == TIME_MAY_BE_EARLY)
+            later = code_history_first(&file->history, runtime_address) ?: later;
+    }
+    return later && later->module ? later : NULL;
+}
+
+const struct mapping *jit_overlay(const struct address_space *space, const struct mapping *mapping,
+                                  uint64_t runtime_address, uint64_t time,
+                                  enum time_precision precision)
+{
+    if (mapping && !mapping->may_be_generated)
+        return mapping;
+    struct jit_process *asking = process_at(space, time);
+    const struct jit_process *process = asking;
+    for (size_t generation = 0; process && generation < MAX_GENERATIONS; generation++) {
+        const struct mapping *found =
+            find_in_files(process, JIT_DUMP, runtime_address, time, precision)
+                ?: find_in_files(process, JIT_MAP, runtime_address, time, precision);
+        if (found)
+            return found;
+        time = process->start_time;
+        precision = TIME_IS_EXACT;
+        process = process->parent;
+    }
+    if (asking && mapping)
+        __atomic_store_n(&asking->has_unnamed_code, true, __ATOMIC_RELAXED);
+    return mapping;
+}
+
+uint64_t jit_next_change(const struct address_space *space, uint64_t time)
+{
+    const struct jit_process *process = process_at(space, time);
+    uint64_t next = UINT64_MAX;
+    for (size_t i = 0; process && i < process->files.count; i++) {
+        const uint64_t change = code_history_next_change(&process->files.items[i]->history, time);
+        next = MIN_OF(next, change);
+    }
+    return next;
+}
+
+static bool has_names(const struct jit_process *process)
+{
+    for (size_t generation = 0; process && generation < MAX_GENERATIONS; generation++) {
+        vec_foreach (file, &process->files)
+            if ((*file)->codes.count)
+                return true;
+        process = process->parent;
+    }
+    return false;
+}
+
+void jit_advise(const struct jit_table *table, struct notices *notices)
+{
+    vec_foreach (item, &table->processes) {
+        const struct jit_process *process = *item;
+        const enum runtime runtime = process->runtime;
+        if (!process->has_unnamed_code || has_names(process))
+            continue;
+        if (runtime == RUNTIME_NONE)
+            notices_add(notices, "generated code has no names, as its program left no perf map or "
+                                 "jitdump; see tracer-runtimes(7)");
+        else
+            notices_add(notices,
+                        "the code that %s generated has no names; record it with 'tracer record "
+                        "--runtime=%s', or start it with %s",
+                        runtime_title(runtime), runtime_keyword(runtime), runtime_advice(runtime));
+    }
+}

@@ -1,0 +1,60 @@
+/*
+ * The generated code of the recorded processes. It lies over their anonymous memory, whatever the
+ * kernel says about that later. The table owns the files and the processes, and borrows the rest.
+ * After the last record it may be read from any thread.
+ */
+#pragma once
+
+#include "formats/perf/sideband.h"
+#include "symbolize/jit/runtimes.h"
+#include "symbolize/jit/sources.h"
+
+struct machine;
+
+/* One process from its fork or exec to its next exec. */
+struct jit_process {
+    uint64_t start_time;
+    struct jit_process *earlier;      /* under the same ID */
+    const struct jit_process *parent; /* whose code it inherited by a fork */
+    enum runtime runtime;
+    jit_file_list files;
+    bool map_was_sought;
+    bool has_unnamed_code; /* that was asked about */
+};
+
+/* Zero is a table that reads no files. */
+struct jit_table {
+    struct perf_file *recording;
+    struct notices *notices;
+    struct jit_clock clock;
+    jit_file_list files; /* first those in the recording, by PID and time */
+    size_t stored_count;
+    VEC(struct jit_process *) processes;
+    bool has_julia;
+};
+
+void jit_table_init(struct jit_table *table, struct perf_file *recording, struct notices *notices);
+void jit_table_free(struct jit_table *table);
+
+/* A new program starts in the process; a fork has the parent's PID, and an exec -1. */
+void jit_note_start(struct machine *machine, int32_t pid, int32_t parent_pid, uint64_t time);
+
+/* Takes in the files that a mapping, which may be of data, gives away. */
+void jit_note_mapping(struct machine *machine, const struct perf_mmap *mmap, bool may_be_generated,
+                      uint64_t time);
+
+enum time_precision {
+    TIME_IS_EXACT,
+    TIME_MAY_BE_EARLY, /* as a trace's is: where there is no code yet, the next to come is meant */
+};
+
+/* The generated code at an address if there is any; else `mapping`, which the kernel has there. */
+const struct mapping *jit_overlay(const struct address_space *space, const struct mapping *mapping,
+                                  uint64_t runtime_address, uint64_t time,
+                                  enum time_precision precision);
+
+/* The first time after `time` at which generated code replaces other code, or UINT64_MAX. */
+uint64_t jit_next_change(const struct address_space *space, uint64_t time);
+
+/* Says what to set for each runtime that named none of its code. */
+void jit_advise(const struct jit_table *table, struct notices *notices);

@@ -1,0 +1,44 @@
+#include "symbolize/jit/wrappers.h"
+
+static bool is_under_its_wrapper(const struct profile *profile, struct stack_node node)
+{
+    if (node.caller == EMPTY_STACK)
+        return false;
+    const struct profile_frame *caller =
+        &profile->frames.items[profile->stacks.nodes.items[node.caller].item];
+    return caller->is_wrapper && caller->function == profile->frames.items[node.item].function;
+}
+
+void profile_fold_wrappers(struct profile *profile)
+{
+    const size_t count = profile->stacks.nodes.count;
+    AUTO_FREE uint32_t *folded = xcalloc(count, sizeof *folded);
+    bool has_folded = false;
+    for (uint32_t stack = 1; stack < count; stack++) {
+        const struct stack_node node = profile->stacks.nodes.items[stack];
+        /* An inlined method has no frame but its wrapper's. */
+        const bool is_inlined = profile->frames.items[node.item].is_inlined;
+        uint32_t caller = folded[node.caller];
+        if (is_under_its_wrapper(profile, node) && is_inlined) {
+            folded[stack] = caller;
+            has_folded = true;
+            continue;
+        }
+        if (is_under_its_wrapper(profile, node))
+            caller = profile->stacks.nodes.items[caller].caller;
+        has_folded |= caller != node.caller;
+        folded[stack] =
+            caller == node.caller ? stack : stack_table_push(&profile->stacks, caller, node.item);
+    }
+    if (!has_folded)
+        return;
+    /* The call has been counted for the wrapper. */
+    vec_foreach (cost, &profile->costs)
+        if (is_under_its_wrapper(profile, profile->stacks.nodes.items[cost->stack]))
+            cost->calls = 0;
+    const size_t new_count = profile->stacks.nodes.count;
+    folded = xreallocarray(folded, new_count, sizeof *folded);
+    for (size_t stack = count; stack < new_count; stack++)
+        folded[stack] = (uint32_t)stack;
+    profile_replace_stacks(profile, folded);
+}
