@@ -16,9 +16,16 @@ struct stack_node {
     uint32_t item;
 };
 
+struct stack_links {
+    uint32_t first_callee;
+    uint32_t next_sibling;
+};
+
+/* Most stacks have few callees. A short list finds those with less memory than a hash table. */
 struct stack_table {
     VEC(struct stack_node) nodes; /* by stack id */
-    struct id_map index;
+    VEC(struct stack_links) links;
+    struct id_map index; /* the callees that no list has room for */
 };
 
 void stack_table_init(struct stack_table *table);

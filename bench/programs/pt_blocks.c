@@ -23,10 +23,10 @@ static void read_recording(struct perf_file *file, struct pt_image_section_cache
         struct perf_mmap map;
         buffer_append(trace, record.payload.data, record.payload.size);
         if (record.type == PERF_RECORD_MMAP2 && perf_mmap_parse(record.bytes, &map))
-            pt_image_add_cached(
-                image, cache,
-                pt_iscache_add_file(cache, map.path, map.file_offset, map.size, map.runtime_address),
-                NULL);
+            pt_image_add_cached(image, cache,
+                                pt_iscache_add_file(cache, map.path, map.file_offset, map.size,
+                                                    map.runtime_address),
+                                NULL);
     }
     perf_reader_destroy(reader);
     notices_free(&notices);

@@ -128,25 +128,31 @@ static uint32_t enter_call(struct call_stack *stack, const struct arrival *arriv
                          SITE_BRANCHES, arrival->to->function);
 }
 
+/* Counts the transfer into the top frame, from its site in the frame below. */
+ALWAYS_INLINE void count_entry(struct call_stack *stack, const struct code_block *target,
+                               enum transfer_kind kind)
+{
+    struct stack_tables *tables = stack->tables;
+    const struct call_frame *top = vec_last(&stack->frames);
+    uint32_t *known = &tables->contexts.contexts.items[top->context].transfer;
+    if (!*known || tables->transfers.transfers.items[*known - 1].target != target)
+        *known = 1 + call_stack_transfer(stack, stack->frames.count - 2, top->site, target, kind);
+    if (tables->is_counting)
+        transfer_count(&tables->transfers, *known - 1);
+}
+
 ALWAYS_INLINE struct path_cost *take_call(struct call_stack *stack, const struct code_path *path,
                                           bool counts_transfers)
 {
-    struct stack_tables *tables = stack->tables;
     const struct arrival *arrival = path->arrival;
     if (__builtin_expect(stack->frames.count == stack->frames.capacity, 0)) {
         stack->last = arrival->from;
         call_stack_reserve(stack);
     }
     struct call_frame *caller = vec_last(&stack->frames);
-    struct path_cost *cost = path_cost_of(&tables->contexts, caller->context, path);
+    struct path_cost *cost = path_cost_of(&stack->tables->contexts, caller->context, path);
     if (__builtin_expect(cost->outcome == NO_ID, 0))
         cost->outcome = enter_call(stack, arrival);
-    if (counts_transfers && (arrival->is_indirect || arrival->from->function->is_dispatcher) &&
-        !arrival->enters_linkage && tables->is_counting)
-        transfer_count(
-            &tables->transfers,
-            call_stack_transfer(stack, stack->frames.count - 1, arrival->from, arrival->to,
-                                arrival->is_indirect ? TRANSFER_INDIRECT : TRANSFER_DIRECT));
     caller->sites_used |= site_bit(arrival->return_place);
     caller[1] = (struct call_frame){.return_place = arrival->return_place,
                                     .site = arrival->from,
@@ -154,6 +160,28 @@ ALWAYS_INLINE struct path_cost *take_call(struct call_stack *stack, const struct
                                     .context = cost->outcome,
                                     .is_linkage = arrival->enters_linkage};
     stack->frames.count++;
+    if (counts_transfers && arrival->may_dispatch)
+        count_entry(stack, arrival->to, arrival->is_indirect ? TRANSFER_INDIRECT : TRANSFER_DIRECT);
+    return cost;
+}
+
+/* The function takes the stub's place in its frame. */
+ALWAYS_INLINE struct path_cost *leave_stub(struct call_stack *stack, const struct code_path *path,
+                                           bool counts_transfers)
+{
+    struct context_table *contexts = &stack->tables->contexts;
+    const struct arrival *arrival = path->arrival;
+    struct call_frame *top = vec_last(&stack->frames);
+    struct path_cost *cost = path_cost_of(contexts, top->context, path);
+    if (__builtin_expect(cost->outcome == NO_ID, 0))
+        cost->outcome =
+            context_enter(contexts, top[-1].context, top->site, SITE_BRANCHES, arrival->function);
+    top->function = arrival->function;
+    top->context = cost->outcome;
+    top->is_linkage = false;
+    if (counts_transfers)
+        count_entry(stack, arrival->to,
+                    top->site->role >= FLOW_INDIRECT_JUMP ? TRANSFER_INDIRECT : TRANSFER_DIRECT);
     return cost;
 }
 
@@ -206,14 +234,17 @@ ALWAYS_INLINE struct path_cost *arrive(struct builder *builder, struct call_stac
 {
     if (path->kind == STEP_CALL)
         return take_call(stack, path, counts_transfers);
-    if (path->kind == STEP_RETURN)
+    if (path->kind == STEP_RETURN) {
         take_return(stack, path);
-    else if (path->kind == STEP_TAIL_CALL)
-        call_stack_tail_call(stack, path->arrival);
-    else if (path->kind == STEP_ESCAPE)
-        call_stack_escape(stack, path->arrival);
-    else if (path->kind == STEP_RESUME)
-        take_resumption(builder, stack, path->arrival->to);
+    } else if (path->kind > STEP_JUMP) {
+        if (path->kind == STEP_FROM_STUB && vec_last(&stack->frames)->is_linkage)
+            return leave_stub(stack, path, counts_transfers);
+        if (path->kind == STEP_RESUME)
+            take_resumption(builder, stack, path->arrival->to);
+        else
+            (path->kind == STEP_ESCAPE ? call_stack_escape : call_stack_tail_call)(stack,
+                                                                                   path->arrival);
+    }
     struct path_cost *cost =
         path_cost_of(&builder->tables.contexts, vec_last(&stack->frames)->context, path);
     if (counts_transfers && path->kind == STEP_JUMP)

@@ -286,6 +286,7 @@ static void sum_path(struct collector *collector, const struct path_cost *cost,
     }
 }
 
+/* Equal costs are rare here, and every reader sums them, so they are not looked for. */
 static void add_context_costs(struct collector *collector, uint32_t id, uint64_t calls,
                               struct chain_sums *sums)
 {
@@ -299,7 +300,7 @@ static void add_context_costs(struct collector *collector, uint32_t id, uint64_t
             cost.stack = stack_table_push(&profile->stacks, cost.stack, *frame);
         cost.weight = sums->weights[*chain];
         sums->weights[*chain] = 0;
-        profile_add_cost(profile, &cost);
+        vec_push(&profile->costs, cost);
     }
     sums->used.count = 0;
     cost.weight = 0;
@@ -310,7 +311,7 @@ static void add_context_costs(struct collector *collector, uint32_t id, uint64_t
         collector->by_line ? collector->first_of_line : collector->first_of_function;
     cost.stack = stack_table_push(&profile->stacks, collector->contexts[id].callers,
                                   equal[entry_frame(collector, id)]);
-    profile_add_cost(profile, &cost);
+    vec_push(&profile->costs, cost);
 }
 
 static void add_path_costs(struct collector *collector)
@@ -324,7 +325,7 @@ static void add_path_costs(struct collector *collector)
         uint64_t calls = 0;
         for (uint32_t i = starts[id]; i < starts[id + 1]; i++) {
             const struct path_cost *cost = sorted[i];
-            calls += cost->path->kind == STEP_CALL ? cost->count : 0;
+            calls += path_cost_enters(cost) ? cost->count : 0;
             trace->instructions += cost->count * cost->path->instruction_count;
             sum_path(collector, cost, &sums);
         }

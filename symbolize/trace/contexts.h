@@ -28,6 +28,7 @@ struct context {
     const struct code_block *site;
     const struct code_function *function;
     uint64_t calls;
+    uint32_t transfer;   /* one more than that which entered it last, or zero */
     uint32_t last_slice; /* the timeline's */
     uint8_t root;        /* enum context_root */
     uint8_t site_use;    /* enum site_use */
@@ -37,7 +38,7 @@ struct context {
 struct path_cost {
     const struct code_path *path; /* NULL in an empty slot */
     uint32_t context;
-    /* For a call, the context that it enters and runs in. For a jump, its transfer. */
+    /* For a call or a stub's jump, the context that it enters. For another jump, its transfer. */
     uint32_t outcome;
     uint64_t count;
     uint64_t weight;
@@ -97,8 +98,14 @@ static inline struct path_cost *path_cost_of(struct context_table *table, uint32
     }
 }
 
+/* Whether the path enters a context, which is then its outcome. */
+static inline bool path_cost_enters(const struct path_cost *cost)
+{
+    return cost->outcome != NO_ID && cost->path->kind != STEP_JUMP;
+}
+
 /* The context in which the path's instructions ran. */
 static inline uint32_t path_cost_context(const struct path_cost *cost)
 {
-    return cost->path->kind == STEP_CALL ? cost->outcome : cost->context;
+    return path_cost_enters(cost) ? cost->outcome : cost->context;
 }

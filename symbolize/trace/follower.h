@@ -8,7 +8,7 @@
 #include "symbolize/trace/steps.h"
 
 enum {
-    TARGET_CACHE_SIZE = 1 << 13
+    TARGET_CACHE_SIZE = 1 << 14
 };
 
 struct cached_target {

@@ -224,6 +224,8 @@ static enum step_kind classify_indirect_jump(const struct code_block *from,
                                              const struct code_block *to)
 {
     const bool is_family = from->function->family == to->function->family;
+    if (from->function->is_stub && !from->function->is_fragment && !code_block_is_linkage(to))
+        return STEP_FROM_STUB;
     if (to->starts_function && (!is_family || from->function == to->function))
         return STEP_TAIL_CALL;
     if (is_family)
@@ -271,12 +273,15 @@ static const struct arrival *arrival_of(struct code_graph *graph, enum step_kind
         find_object(graph, (struct key){{KEY_ARRIVAL, kind, (uintptr_t)from, (uintptr_t)to}});
     if (*known)
         return *known;
+    const bool is_indirect =
+        from && (from->role == FLOW_INDIRECT_CALL || from->role == FLOW_INDIRECT_JUMP);
     const struct arrival arrival = {
         .from = from,
         .to = to,
         .kind = kind,
-        .is_indirect =
-            from && (from->role == FLOW_INDIRECT_CALL || from->role == FLOW_INDIRECT_JUMP),
+        .is_indirect = is_indirect,
+        .may_dispatch =
+            from && (is_indirect || from->function->is_dispatcher) && !code_block_is_linkage(to),
         .enters_linkage = code_block_is_linkage(to),
         .return_place = from ? code_block_end_place(from) : 0,
         .function = to->function,

@@ -53,8 +53,9 @@ enum step_kind {
     STEP_RETURN,
     STEP_JUMP, /* indirect, within a function */
     STEP_TAIL_CALL,
-    STEP_ESCAPE, /* indirect, into the middle of another function */
-    STEP_RESUME, /* from nowhere that the decoder saw */
+    STEP_FROM_STUB, /* a PLT stub's tail call of its function */
+    STEP_ESCAPE,    /* indirect, into the middle of another function */
+    STEP_RESUME,    /* from nowhere that the decoder saw */
     /* Marks, which are no code; see steps.h. */
     STEP_TIME,
     STEP_STOP,
@@ -64,7 +65,7 @@ enum step_kind {
 
 /* How many outcomes of conditional branches one lookup consumes. */
 enum {
-    PATH_BITS = 4
+    PATH_BITS = 5
 };
 
 /* One way of getting to a block. */
@@ -76,6 +77,7 @@ struct arrival {
     enum step_kind kind;
     /* Copies, which keep a call within one cache line: */
     bool is_indirect;
+    bool may_dispatch;   /* it is indirect or leaves a dispatcher, and does not enter linkage */
     bool enters_linkage; /* a PLT stub or a retpoline */
     uint64_t return_place;
     const struct code_function *function;

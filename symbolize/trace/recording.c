@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     RECORD_AUX_OUTPUT_HW_ID = 21,
@@ -254,8 +253,15 @@ void trace_recording_release(const struct trace_recording *recording, struct byt
 {
     if (!recording->file->is_mapped || bytes.size == 0)
         return;
-    const uintptr_t start = (uintptr_t)bytes.data & -(uintptr_t)sysconf(_SC_PAGESIZE);
-    madvise((void *)start, (uintptr_t)bytes.data + bytes.size - start, MADV_DONTNEED);
+    /* The kernel maps a file in pieces of up to this size, which go only when wholly passed. */
+    const size_t piece = 2 * MIB;
+    const uint8_t *file = recording->file->contents.data;
+    const size_t first = (size_t)(bytes.data - file) / piece;
+    const size_t end = ((size_t)(bytes.data - file) + bytes.size + piece / 64) / piece;
+    const size_t last = MIN_OF(end, recording->file->contents.size / piece);
+    if (last > first)
+        madvise((void *)(uintptr_t)(file + (first - (first > 0)) * piece),
+                (last - first + (first > 0)) * piece, MADV_DONTNEED);
 }
 
 /* The last item of `vec` that is from no later than `when`, or else the first. */

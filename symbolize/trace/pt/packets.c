@@ -39,13 +39,18 @@ enum extended_opcode {
 static const uint8_t psb[PT_PSB_SIZE] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
                                          2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
 
+struct bit_writer {
+    uint8_t *bytes;
+    uint64_t pending; /* the bits after the last whole byte */
+    uint32_t count;
+};
+
 struct parser {
     struct pt_flow *flow;
     struct cursor in;
     struct pt_clock clock;
     uint64_t last_address;
-    uint32_t bit_count;
-    uint64_t pending_bits; /* those after the last whole byte */
+    struct bit_writer bits;
     enum pt_item_kind meaning_of_fup;
     bool is_in_header;
     bool time_is_pending;
@@ -77,7 +82,7 @@ size_t pt_find_psb(struct bytes trace, size_t from)
 static void add_moment(struct parser *parser)
 {
     struct pt_flow *flow = parser->flow;
-    const struct pt_moment moment = {pt_clock_time(&parser->clock), parser->bit_count,
+    const struct pt_moment moment = {pt_clock_time(&parser->clock), parser->bits.count,
                                      (uint32_t)flow->items.count};
     parser->time_is_pending = false;
     if (moment.time == 0)
@@ -93,32 +98,48 @@ static inline void add_item(struct parser *parser, enum pt_item_kind kind, uint6
 {
     if (parser->time_is_pending && kind != ITEM_TARGET)
         add_moment(parser);
-    vec_push(&parser->flow->items, (struct pt_item){runtime_address, parser->bit_count, kind});
+    vec_push(&parser->flow->items, (struct pt_item){runtime_address, parser->bits.count, kind});
     if (parser->time_is_pending)
         add_moment(parser);
 }
 
-static inline uint8_t reverse_byte(uint8_t byte)
-{
-    return (uint8_t)((byte * UINT64_C(0x80200802) & UINT64_C(0x0884422110)) * 0x0101010101 >> 32);
-}
+/* A short TNT's outcomes follow its highest set bit, oldest first. */
+#define OUTCOME_COUNT(byte) (30 - __builtin_clz((byte) | 2))
+#define REVERSED(byte) \
+    ((((byte)*UINT64_C(0x80200802) & UINT64_C(0x0884422110)) * 0x0101010101 >> 32) & 0xff)
+#define OUTCOMES(byte)                                                                 \
+    {                                                                                  \
+        REVERSED((byte) >> 1 << (8 - OUTCOME_COUNT(byte)) & 0xff), OUTCOME_COUNT(byte) \
+    }
+#define OUTCOMES_4(byte) \
+    OUTCOMES(byte), OUTCOMES((byte) + 2), OUTCOMES((byte) + 4), OUTCOMES((byte) + 6)
+#define OUTCOMES_16(byte) \
+    OUTCOMES_4(byte), OUTCOMES_4((byte) + 8), OUTCOMES_4((byte) + 16), OUTCOMES_4((byte) + 24)
+#define OUTCOMES_64(byte) \
+    OUTCOMES_16(byte), OUTCOMES_16((byte) + 32), OUTCOMES_16((byte) + 64), OUTCOMES_16((byte) + 96)
 
-/* The outcomes follow the highest set bit, oldest first. There is room for them. */
-static inline void add_outcomes(struct parser *parser, uint8_t marked)
+/* By half the packet's byte; the oldest outcome is in bit 0. */
+static const struct {
+    uint8_t bits;
+    uint8_t count;
+} short_tnts[128] = {OUTCOMES_64(0), OUTCOMES_64(128)};
+
+/* The buffer has room for all the outcomes that the trace can hold. */
+static inline void add_outcomes(struct bit_writer *writer, uint8_t short_tnt)
 {
-    const unsigned count = 31 - (unsigned)__builtin_clz(marked);
-    const uint64_t outcomes = reverse_byte((uint8_t)(marked << (8 - count)));
-    const uint64_t bits = parser->pending_bits | outcomes << parser->bit_count % 8;
-    memcpy(parser->flow->bits.items + parser->bit_count / 8, &bits, sizeof bits);
-    parser->pending_bits = bits >> ((parser->bit_count % 8 + count) & 8);
-    parser->bit_count += count;
+    const unsigned used = writer->count % 8;
+    const unsigned added = short_tnts[short_tnt / 2].count;
+    const uint64_t bits = writer->pending | (uint64_t)short_tnts[short_tnt / 2].bits << used;
+    memcpy(writer->bytes + writer->count / 8, &bits, sizeof bits);
+    writer->pending = bits >> ((used + added) & 8);
+    writer->count += added;
 }
 
 static void add_long_outcomes(struct parser *parser, uint64_t marked)
 {
     parser->is_damaged |= marked == 0;
     for (int bit = marked ? 63 - __builtin_clzll(marked) : 0; bit-- > 0;)
-        add_outcomes(parser, 2 | (marked >> bit & 1));
+        add_outcomes(&parser->bits, marked >> bit & 1 ? 6 : 4);
     parser->flow->counts.tnt++;
 }
 
@@ -150,7 +171,7 @@ static void add_enabling(struct parser *parser, uint64_t runtime_address)
     /* Some CPUs put an address into a PSB just before tracing starts (erratum BDM70). */
     struct pt_flow *flow = parser->flow;
     if (flow->items.count && vec_last(&flow->items)->kind == ITEM_SYNC &&
-        vec_last(&flow->items)->bit_position == parser->bit_count)
+        vec_last(&flow->items)->bit_position == parser->bits.count)
         vec_last(&flow->items)->runtime_address = 0;
     add_item(parser, ITEM_ENABLE, runtime_address);
 }
@@ -327,8 +348,58 @@ static struct parser start_parser(struct pt_flow *flow, struct bytes trace, stru
     flow->items.count = flow->moments.count = 0;
     vec_reserve(&flow->bits, trace.size + 2 * sizeof(uint64_t));
     memset(flow->bits.items, 0, sizeof(uint64_t));
-    return (struct parser){
-        .flow = flow, .in = cursor_over(trace), .clock = clock, .meaning_of_fup = ITEM_INTERRUPT};
+    return (struct parser){.flow = flow,
+                           .in = cursor_over(trace),
+                           .bits.bytes = flow->bits.items,
+                           .clock = clock,
+                           .meaning_of_fup = ITEM_INTERRUPT};
+}
+
+/* Takes short TNTs and short targets, which are nearly all of a trace, with its state in registers.
+ */
+static void parse_common_packets(struct parser *parser)
+{
+    enum {
+        BATCH_SIZE = 4096,
+        LONGEST = 1 + sizeof(uint64_t),
+    };
+    struct pt_flow *flow = parser->flow;
+    struct cursor ahead = parser->in;
+    const struct bytes batch = cursor_bytes(&ahead, MIN_OF(cursor_remaining(&ahead), BATCH_SIZE));
+    if (batch.size < LONGEST || parser->time_is_pending || parser->meaning_of_fup != ITEM_INTERRUPT)
+        return;
+    vec_reserve(&flow->items, flow->items.count + BATCH_SIZE);
+    struct pt_item *item = flow->items.items + flow->items.count;
+    struct bit_writer bits = parser->bits;
+    uint64_t address = parser->last_address;
+    uint64_t tnt_count = 0;
+    const uint8_t *at = batch.data;
+    for (const uint8_t *const last = batch.data + batch.size - LONGEST; at <= last;) {
+        const uint8_t opcode = *at;
+        if (is_short_tnt(opcode)) {
+            add_outcomes(&bits, opcode);
+            tnt_count++;
+            at++;
+            continue;
+        }
+        const unsigned size = opcode >> 5 << 1;
+        if ((opcode & 0x9f) != OP_TIP || size == 0)
+            break;
+        uint64_t payload;
+        memcpy(&payload, at + 1, sizeof payload);
+        const uint64_t mask = (UINT64_C(1) << 8 * size) - 1;
+        const uint64_t high = size == 6 ? (uint64_t)((int64_t)(payload << 16) >> 16) : address;
+        address = (high & ~mask) | (payload & mask);
+        *item++ = (struct pt_item){address, bits.count, ITEM_TARGET};
+        at += 1 + size;
+    }
+    const size_t item_count = (size_t)(item - flow->items.items);
+    flow->counts.tnt += tnt_count;
+    flow->counts.tip += item_count - flow->items.count;
+    flow->items.count = item_count;
+    parser->bits = bits;
+    parser->last_address = address;
+    cursor_skip(&parser->in, (size_t)(at - batch.data));
 }
 
 void pt_flow_parse(struct pt_flow *flow, struct bytes trace, size_t overlap, struct pt_clock clock)
@@ -336,10 +407,11 @@ void pt_flow_parse(struct pt_flow *flow, struct bytes trace, size_t overlap, str
     const struct bytes own = {trace.data, trace.size - overlap};
     struct parser parser = start_parser(flow, own, clock);
     while (cursor_remaining(&parser.in)) {
+        parse_common_packets(&parser);
         const uint8_t opcode = cursor_u8(&parser.in);
         if (is_short_tnt(opcode)) {
             flow->counts.tnt++;
-            add_outcomes(&parser, opcode >> 1);
+            add_outcomes(&parser.bits, opcode);
             if (parser.time_is_pending)
                 add_moment(&parser);
             continue;
@@ -359,7 +431,7 @@ void pt_flow_parse(struct pt_flow *flow, struct bytes trace, size_t overlap, str
     add_item(&parser, ITEM_END, next.runtime_address);
     if (next.time)
         vec_push(&flow->moments,
-                 (struct pt_moment){next.time, parser.bit_count, (uint32_t)flow->items.count});
+                 (struct pt_moment){next.time, parser.bits.count, (uint32_t)flow->items.count});
     vec_push(&flow->moments, (struct pt_moment){0, UINT32_MAX, UINT32_MAX});
 }
 
