@@ -73,10 +73,11 @@ static bool view(struct analysis *analysis, const struct view_settings *settings
     const bool wants_svg =
         settings->wants_svg || (settings->output && text_ends_with(settings->output, ".svg"));
     AUTO_FREE char *speedscope = has_display && !wants_svg ? find_in_path("speedscope") : NULL;
-    const struct export_format *format = export_format_named(speedscope ? "speedscope" : "svg");
-    AUTO_FREE char *output =
-        settings->output ? xstrdup(settings->output) : export_default_path(analysis->input, format);
-    if (!export_write(analysis, format, output, error))
+    struct export_format format = *export_format_named(speedscope ? "speedscope" : "svg");
+    format.how_to_open = "";
+    AUTO_FREE char *output = settings->output ? xstrdup(settings->output)
+                                              : export_default_path(analysis->input, &format);
+    if (!export_write(analysis, &format, output, error))
         return false;
     AUTO_FREE char *path = realpath(output, NULL);
     if (!path)

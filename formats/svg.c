@@ -1,4 +1,7 @@
-/* A flame graph. It is complete without its script, which adds zoom and search. */
+/*
+ * A flame graph. It is complete without its script, which adds zoom and search. The root is at the
+ * top, so that the first screen of a deep graph is not empty.
+ */
 #include "core/call_tree.h"
 #include "core/text.h"
 #include "formats/export.h"
@@ -76,18 +79,18 @@ static void write_color(FILE *out, const struct box *box)
 {
     struct shade {
         unsigned red, green, blue;
-    } shade = {225, 115, 55};
+    } shade = {228, 122, 65};
     if (!box->function || !*box->function->module)
         shade = (struct shade){190, 190, 190};
     else if (text_starts_with(box->function->module, "[kernel"))
         shade = (struct shade){110, 150, 215};
     else if (box->is_inlined)
-        shade = (struct shade){225, 190, 95};
+        shade = (struct shade){230, 212, 110};
     const uint64_t hash = hash_bytes(box->name, strlen(box->name));
     const bool is_grey = shade.red == shade.blue;
-    fprintf(out, "#%02x%02x%02x", shade.red + (is_grey ? 0 : (unsigned)(hash % 30)),
-            shade.green + (is_grey ? 0 : (unsigned)(hash / 30 % 55)),
-            shade.blue + (is_grey ? 0 : (unsigned)(hash / 1650 % 35)));
+    fprintf(out, "#%02x%02x%02x", shade.red + (is_grey ? 0 : (unsigned)(hash % 25)),
+            shade.green + (is_grey ? 0 : (unsigned)(hash / 25 % 28)),
+            shade.blue + (is_grey ? 0 : (unsigned)(hash / 700 % 35)));
 }
 
 static void write_tooltip(const struct graph *graph, const struct box *box)
@@ -116,7 +119,7 @@ static void write_box(const struct graph *graph, const struct box *box)
     FILE *out = graph->out;
     const double left = 100.0 * (double)box->start / (double)graph->total;
     const double width = 100.0 * (double)box->weight / (double)graph->total;
-    const uint32_t top = graph->height - (box->depth + 1) * ROW_HEIGHT;
+    const uint32_t top = BAR_HEIGHT + box->depth * ROW_HEIGHT;
     const size_t length = text_units(box->name);
     fprintf(out, "<g data-f=\"%" PRIu64 " %" PRIu64 " %u %zu\">", box->start, box->weight,
             box->depth, length);
@@ -170,7 +173,8 @@ static void write_end(const struct graph *graph)
             "</text>\n<text id=\"details\" x=\"8\" y=\"40\">Click a frame to zoom; / searches; "
             "Esc resets. Yellow is inlined, and blue is the kernel.</text>\n"
             "<svg x=\"100%%\" overflow=\"visible\">\n"
-            "<text id=\"reset\" class=\"hidden\" x=\"-410\" y=\"20\">Reset zoom</text>\n"
+            "<rect x=\"-430\" width=\"430\" height=\"28\" fill=\"#f3f3f3\"/>\n"
+            "<text id=\"reset\" class=\"hidden\" x=\"-422\" y=\"20\">Reset zoom</text>\n"
             "<text id=\"matched\" x=\"-216\" y=\"20\" text-anchor=\"end\"/>\n"
             "<foreignObject x=\"-208\" y=\"4\" width=\"200\" height=\"24\">"
             "<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" "

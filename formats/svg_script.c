@@ -99,6 +99,5 @@ const char svg_script[] =
     "addEventListener('resize', draw);\n"
     "addEventListener('scroll', pinBar);\n"
     "draw();\n"
-    "scrollTo(0, root.getBoundingClientRect().height);\n"
     "pinBar();\n";
 // clang-format on

@@ -128,11 +128,12 @@ static void print_functions(const struct comparison_view *view)
     struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
     size_t shown = 0, hidden = 0, hidden_real = 0;
     vec_foreach (row, &view->comparison->functions) {
-        if (row->self.old == row->self.new && !change_is_real(row->total))
+        if (row->self.old == row->self.new &&
+            (view->row_limit != SIZE_MAX || row->total.old == row->total.new))
             continue;
         if (shown == view->row_limit) {
             hidden++;
-            hidden_real += change_is_real(row->self) || change_is_real(row->total);
+            hidden_real += change_is_real(row->self);
             continue;
         }
         shown++;
@@ -144,7 +145,7 @@ static void print_functions(const struct comparison_view *view)
     }
     putchar('\n');
     if (shown == 0) {
-        puts("No function has changed.");
+        puts("No function's own cost has changed.");
         return;
     }
     table_print(&table, view->width);

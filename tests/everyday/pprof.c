@@ -1,5 +1,8 @@
 /* pprof exports, as `go tool pprof` reads them. */
+#include "tests/emulated/guest.h"
 #include "tests/everyday/fixtures.h"
+
+#include <inttypes.h>
 
 /* With runs of spaces as one. */
 static const char *pprof(const char *arguments)
@@ -52,4 +55,15 @@ Test(pprof, hostile_names_stay_text)
     assert_contains(raw, HOSTILE_BYTES_SHOWN);
     assert_lacks(raw, "\033");
     assert_lacks(raw, "\xff");
+}
+
+Test(pprof, has_the_calls_of_a_trace)
+{
+    require_emulator(ARCH_HOST);
+    build_guest(ARCH_HOST, "../rebuilt.c", "prog", "");
+    shell_ok(RECORD_EMULATED " -- ./prog");
+    const char *calls = pprof("-top -sample_index=calls -show=costly");
+    assert_contains(calls, "accounting for 250, ");
+    const uint64_t total = json_u64(json_object_get(report_json(""), "trace"), "instructions");
+    assert_contains(pprof("-top"), test_printf(" of %" PRIu64 " total", total));
 }

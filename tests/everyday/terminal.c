@@ -1,6 +1,8 @@
 /* The pager, colour and progress on a real pseudo-terminal, and completion in the real shells. */
 #include "tests/everyday/fixtures.h"
 
+#include "core/text.h"
+
 #define CLEAN "env -u PAGER -u TRACER_PAGER -u LESS -u NO_COLOR TERM=xterm SHELL=/bin/bash "
 
 static struct outcome on_terminal(const char *command)
@@ -131,4 +133,17 @@ Test(completion, zsh)
                      "tracer record -F 9 -- trace-none old.data \n"
                      "tracer record --call-graph dwarf \ntracer report --color=never \n",
                      "%s", lines);
+}
+
+Test(terminal, shows_progress_and_then_clears_it)
+{
+    struct synthetic recording = {0};
+    synthetic_event(&recording, "cpu-clock:k", 0);
+    synthetic_sample(&recording, (struct synthetic_sample){.pid = 1, .kernel_stack = "main"});
+    synthetic_write(&recording, "tracer.data");
+    const char *shown = on_terminal("TRACER_PROGRESS_DELAY=0 tracer report >out").out;
+    assert_contains(shown, "\rtracer: reading the recording: ");
+    cr_assert(text_ends_with(shown, "\r\033[K"), "%s", shown);
+    cr_assert_str_empty(shell_ok("TERM=xterm TRACER_PROGRESS_DELAY=0 tracer report").err);
+    cr_assert_str_empty(on_terminal("TRACER_PROGRESS_DELAY=100 tracer report >out").out);
 }
