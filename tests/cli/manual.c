@@ -10,7 +10,8 @@ Test(manual, pages_pass_lint)
 
 Test(manual, describes_every_option)
 {
-    const char *const commands[] = {"record", "report", "export", "stat", "list", "doctor"};
+    const char *const commands[] = {"record", "report", "annotate", "diff", "view",
+                                    "script", "export", "stat",     "list", "doctor"};
     for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
         const char *missing =
             shell_ok("tracer %s --help | sed -nE 's/^ +(-., )?--([a-z-]+).*/\\2/p' | "
