@@ -39,3 +39,10 @@ struct annotation {
 void annotation_build(struct annotation *annotation, const struct profile *profile, uint32_t event,
                       uint32_t function, const struct dispatch_report *dispatch);
 void annotation_free(struct annotation *annotation);
+
+static inline uint64_t annotated_address(const struct profile *profile,
+                                         const struct annotated_instruction *instruction)
+{
+    return instruction->code ? instruction->code->address
+                             : profile->frames.items[instruction->inner_frame].link_address;
+}

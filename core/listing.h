@@ -4,6 +4,7 @@
 #include "core/vec.h"
 
 struct listed_instruction {
+    uint64_t address;      /* its link address; in generated code, its first at run time */
     uint32_t stack;        /* of just this instruction's frames, which say where it is */
     uint32_t target_frame; /* the outermost at the target of a direct branch; or NO_ID */
     uint8_t size;

@@ -231,13 +231,13 @@ static void write_samples(struct exporter *exporter, uint32_t event, bool counts
     vec_free(&frames);
 }
 
-/* Addresses are link addresses, so every mapping starts at zero. The program's comes first. */
-static void write_mappings(struct exporter *exporter)
+/* Addresses are link addresses, so every mapping starts at zero. */
+static void write_mappings(struct exporter *exporter, bool of_files)
 {
     AUTO_BUFFER byte_buffer message = {0};
     for (size_t id = 0; id < exporter->mapping_limits.count; id++) {
         const struct profile_binary *binary = &exporter->profile->binaries.items[id];
-        if (exporter->mapping_limits.items[id] == 0)
+        if (exporter->mapping_limits.items[id] == 0 || (binary->path[0] == '/') != of_files)
             continue;
         append_number(&message, MAPPING_ID, id);
         append_number(&message, MAPPING_LIMIT, exporter->mapping_limits.items[id]);
@@ -303,7 +303,9 @@ void export_pprof(const struct export_request *request)
     const struct profile_totals totals = profile_event_totals(profile, request->event);
     write_header(&exporter, &profile->events.items[request->event], totals);
     write_samples(&exporter, request->event, totals.samples == 0);
-    write_mappings(&exporter);
+    /* pprof takes the first for the program. */
+    write_mappings(&exporter, true);
+    write_mappings(&exporter, false);
     compress_pending(&exporter, Z_FINISH);
 
     deflateEnd(&exporter.deflater);

@@ -4,6 +4,7 @@
 #include "symbolize/binaries.h"
 #include "symbolize/code/module_code.h"
 #include "symbolize/disassembler.h"
+#include "symbolize/jit/file.h"
 
 /* A symbol without a size may claim all the rest of its section. */
 #define MAX_FUNCTION_SIZE (4 * MIB)
@@ -42,16 +43,23 @@ static bool is_in_piece(struct piece piece, uint64_t file_offset)
            file_offset - piece.file_offset < MAX_FUNCTION_SIZE;
 }
 
-static bool find_instruction_set(const struct machine *machine, struct module *module,
-                                 enum instruction_set *set)
+static bool find_instruction_set(struct module *module, enum instruction_set *set)
 {
+    const enum arch arch = module_arch(module);
     const struct elf_image *image = module_image(module);
-    const enum arch arch =
-        image ? image->arch : machine_arch(machine, &(const struct perf_event_attr){0});
     GElf_Ehdr header;
     const bool is_i386 = image && gelf_getehdr(image->elf, &header) && header.e_machine == EM_386;
     *set = is_i386 ? SET_X86_32 : instruction_set_of(arch);
     return is_i386 || arch != ARCH_OTHER;
+}
+
+/* The address at which the operands of branches come out right. */
+static uint64_t listed_address(const struct location *location)
+{
+    const struct jit_file *jit = location->module->jit;
+    const struct jit_code *code = jit ? jit_file_code(jit, location->file_offset) : NULL;
+    return code ? code->first_runtime_address + (location->file_offset - code->file_offset)
+                : location->link_address;
 }
 
 /* Until the instructions are named, their `stack` and `target_frame` are locations. */
@@ -64,8 +72,9 @@ static void list_piece(struct lister *lister, struct piece piece, enum instructi
          (code = code_span_from(span, at)).size && is_in_piece(piece, at);) {
         const uint32_t location =
             locations_at(lister->locations, piece.module, at, LOCATION_INSTRUCTION);
-        const struct instruction instruction = disassemble(
-            disassembler, code, lister->locations->all.items[location].link_address, &lister->text);
+        const uint64_t address = listed_address(&lister->locations->all.items[location]);
+        const struct instruction instruction =
+            disassemble(disassembler, code, address, &lister->text);
         const enum flow_kind flow = instruction.flow;
         const uint64_t target = at + (uint64_t)instruction.distance;
         const bool names_target =
@@ -74,6 +83,7 @@ static void list_piece(struct lister *lister, struct piece piece, enum instructi
         vec_push(
             &lister->profile->listing,
             (struct listed_instruction){
+                .address = address,
                 .stack = location,
                 .target_frame = names_target ? locations_at(lister->locations, piece.module, target,
                                                             LOCATION_INSTRUCTION)
@@ -143,7 +153,7 @@ void list_functions(struct locations *locations, const struct frame_range *frame
     vec_foreach (piece, &pieces) {
         enum instruction_set set;
         if ((piece == pieces.items || compare_pieces(piece - 1, piece) != 0) &&
-            find_instruction_set(locations->machine, piece->module, &set))
+            find_instruction_set(piece->module, &set))
             list_piece(&lister, *piece, set);
     }
     buffer_free(&lister.text);

@@ -255,8 +255,7 @@ static void print_instruction(struct printer *printer,
     if (printer->counts_runs && instruction->cost.self)
         put(printer, STYLE_PLAIN, "%*s", RUNS_WIDTH - 1, count_text(instruction->cost.self).text);
     pad_to(printer, address_column(printer));
-    put(printer, STYLE_FAINT, "%7" PRIx64,
-        printer->profile->frames.items[instruction->inner_frame].link_address);
+    put(printer, STYLE_FAINT, "%7" PRIx64, annotated_address(printer->profile, instruction));
     const size_t column = printer->column + 2;
     pad_to(printer, column);
     put(printer, STYLE_PLAIN, "%s", code ? code->text : "");

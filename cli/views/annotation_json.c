@@ -26,8 +26,7 @@ static void write_instruction(struct json_writer *json, const struct profile *pr
     const struct profile_frame *frame = &profile->frames.items[instruction->frame];
     const struct listed_instruction *code = instruction->code;
     /* As text, since a kernel address does not fit a double. */
-    AUTO_FREE char *address =
-        xasprintf("0x%" PRIx64, profile->frames.items[instruction->inner_frame].link_address);
+    AUTO_FREE char *address = xasprintf("0x%" PRIx64, annotated_address(profile, instruction));
     json_write_object_start(json, NULL);
     json_write_text(json, "address", address);
     json_write_text(json, "text", code ? code->text : NULL);

@@ -126,3 +126,19 @@ Test(annotate, refuses_what_it_cannot_show)
     assert_contains(mistyped.err, "did you mean 'eval'");
     assert_contains(shell("tracer annotate eval --thread collector").err, "no sample that passes");
 }
+
+Test(annotate, shows_generated_code_from_the_recording_alone)
+{
+    require_emulator(ARCH_HOST);
+    build_program("toy_jit.c", "toy", "");
+    shell_ok(RECORD_EMULATED " -- ./toy dump count && rm jit-*.dump");
+    const json_t *generated = annotation("first");
+    const bool is_arm = ARCH_HOST == ARCH_ARM64;
+    const json_t *start = row_with(generated, "instructions", is_arm ? "subs x0" : "dec rdi");
+    const json_t *loop = row_with(generated, "instructions", is_arm ? "b.ne" : "jnz");
+    assert_contains(json_text(loop, "text"), json_text(start, "address"));
+    const json_t *reported = json_named(report_json(""), "functions", "first");
+    cr_assert_eq(json_u64(row_with(generated, "instructions", "ret"), "self"),
+                 json_u64(reported, "calls"));
+    cr_assert_eq(json_sum(generated, "instructions", "self"), json_u64(reported, "self"));
+}
