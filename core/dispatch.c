@@ -60,8 +60,11 @@ static uint32_t find_site(struct analyzer *analyzer, struct route route, bool ma
                          (frame->site == SITE_JUMP || frame->site == SITE_DIRECT_JUMP);
     const bool is_linkage =
         !route.through && (frame->is_linkage || analyzer->is_thread_start[route.origin]);
+    /* Calls of fixed addresses have nothing to do with each other, or with their line's dispatch.
+     */
+    const uint32_t line = frame->is_constant && !route.through ? 0 : frame->line;
     const uint64_t words[] = {id_pair(frame->function, outer), (uintptr_t)frame->file,
-                              analyzer->keeps_instructions_apart ? frame->file_offset : frame->line ?: frame->link_address, is_jump, is_linkage};
+                              analyzer->keeps_instructions_apart ? frame->file_offset : line ?: frame->link_address, is_jump, is_linkage};
     const uint64_t key = hash_bytes(words, sizeof words);
     uint32_t id = id_map_get(&analyzer->site_index, key);
     if (id == NO_ID && !may_add)
@@ -282,11 +285,12 @@ static int compare_sites(const void *left, const void *right)
     return COMPARE(b->weight, a->weight) ?: COMPARE(b->overhead, a->overhead) ?: COMPARE(a->frame, b->frame) ?: COMPARE(a->outer_function, b->outer_function);
 }
 
+/* By all that is beneath them, the sites on the way from main() would always come first. */
 static int compare_sampled_sites(const void *left, const void *right)
 {
     const struct dispatch_site *a = left;
     const struct dispatch_site *b = right;
-    return COMPARE(b->weight + b->overhead, a->weight + a->overhead) ?: compare_sites(a, b);
+    return COMPARE(b->own_cost, a->own_cost) ?: compare_sites(a, b);
 }
 
 static int compare_pairs(const void *left, const void *right)

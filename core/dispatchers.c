@@ -30,6 +30,9 @@ static const char *const known_dispatchers[] = {
     "cfunction_call",
     "cfunction_vectorcall_*",
     "method_vectorcall*",
+    /* V8 */
+    "Builtins_Call_Receiver*",
+    "Builtins_CallFunction_Receiver*",
     /* Objective-C */
     "objc_msgSend*",
     /* C++ */

@@ -14,9 +14,8 @@ bool jitdump_open(struct jitdump_reader *reader, struct bytes contents, struct e
     const uint32_t magic = cursor_u32(cursor);
     const uint32_t version = cursor_u32(cursor);
     const uint32_t header_size = cursor_u32(cursor);
-    cursor_skip(cursor, 8); /* the architecture, and padding */
-    reader->pid = cursor_u32(cursor);
-    cursor_u64(cursor); /* a time, which some runtimes take from another clock */
+    cursor_skip(cursor, 12); /* the architecture, padding and the process */
+    cursor_u64(cursor);      /* a time, which some runtimes take from another clock */
     reader->flags = cursor_u64(cursor);
     cursor_seek(cursor, header_size);
     if (magic == __builtin_bswap32(JITDUMP_MAGIC))
@@ -51,8 +50,7 @@ bool jitdump_line_next(struct cursor *cursor, struct jitdump_line *line)
     return !cursor->failed;
 }
 
-/* Empty unless the table is whole. V8 writes some with garbage for file names, so that is no news.
- */
+/* Empty unless the table is whole. That earns no warning: V8 garbles file names in some. */
 static struct bytes read_lines(struct cursor body, uint64_t *runtime_address)
 {
     *runtime_address = cursor_u64(&body);
@@ -133,13 +131,12 @@ bool jitdump_next(struct jitdump_reader *reader, struct jitdump_event *event)
     return false;
 }
 
-bool jitdump_path_pid(const char *path, uint32_t *pid)
+bool is_jitdump_path(const char *path)
 {
     const char *name = path_base_name(path);
     if (!text_starts_with(name, "jit-"))
         return false;
     const char *digits = name + strlen("jit-");
     const size_t length = strspn(digits, "0123456789");
-    *pid = (uint32_t)strtoul(digits, NULL, 10);
-    return length && length < 10 && text_equal(digits + length, ".dump");
+    return length && text_equal(digits + length, ".dump");
 }

@@ -36,7 +36,6 @@ struct jitdump_event {
 
 struct jitdump_reader {
     struct cursor cursor;
-    uint32_t pid;
     uint64_t flags;
     const char *damage; /* the first thing that was wrong, or NULL */
     uint64_t damage_offset;
@@ -57,5 +56,5 @@ struct jitdump_line {
 /* `cursor` is over an event's lines, and `line` is zero at first. False at the end. */
 bool jitdump_line_next(struct cursor *cursor, struct jitdump_line *line);
 
-/* Whether the base name is jit-PID.dump, and that PID. */
-bool jitdump_path_pid(const char *path, uint32_t *pid);
+/* Whether the base name is jit-PID.dump. */
+bool is_jitdump_path(const char *path);

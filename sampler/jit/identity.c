@@ -57,11 +57,13 @@ void process_identity_free(struct process_identity *identity)
 void process_identity_refresh(struct process_identity *identity, int32_t pid)
 {
     AUTO_FREE char *status = kernel_read_text(running_kernel(), "/proc/%d/status", pid);
-    identity->has_ended = !status;
+    AUTO_FREE char *folder = xasprintf("/proc/%d", pid);
+    identity->has_ended = !status && access(folder, F_OK) != 0;
     if (!status)
         return;
     u32_vec pids = numbers_of(status, "NSpid");
-    if (pids.count && *vec_last(&pids))
+    /* Outside its own root, its own ID would be that of another process. */
+    if (pids.count && *vec_last(&pids) && identity->root_fd != AT_FDCWD)
         identity->own_pid = *vec_last(&pids);
     vec_free(&pids);
     vec_free(&identity->trust.owners);

@@ -5,7 +5,7 @@
 
 struct process_identity {
     uint32_t own_pid; /* in its innermost PID namespace */
-    int root_fd;      /* owned; AT_FDCWD if it is tracer's root, or cannot be reached */
+    int root_fd;      /* owned; AT_FDCWD if it cannot be reached */
     struct file_trust trust;
     bool has_ended;
 };

@@ -75,10 +75,9 @@ static bool describe_mapping(const struct perf_mmap *mmap, struct sighting *sigh
 {
     if (mmap->is_kernel)
         return false;
-    uint32_t own_pid;
     sighting->pid = mmap->pid;
     sighting->runtime = runtime_of_binary(mmap->path);
-    if (jitdump_path_pid(mmap->path, &own_pid)) {
+    if (is_jitdump_path(mmap->path)) {
         sighting->kind = SAW_JITDUMP;
         sighting->path = xstrdup(mmap->path);
         return true;

@@ -193,16 +193,25 @@ void jit_file_parse(struct jit_file *file, struct module *module, const struct j
     code_history_index(&file->history, note_overlap, file);
 }
 
-struct source_position jit_code_position(const struct jit_file *file, const struct jit_code *code,
-                                         uint64_t file_offset)
+static int compare_lines(const void *left, const void *right)
 {
-    const uint64_t wanted =
-        code->first_runtime_address + (file_offset - code->file_offset) + file->line_bias;
-    struct jitdump_line best = {0};
+    const struct jit_line *a = left;
+    const struct jit_line *b = right;
+    return COMPARE(a->file_offset, b->file_offset) ?: COMPARE(a->sequence, b->sequence);
+}
+
+void jit_code_lines(const struct jit_file *file, const struct jit_code *code, jit_line_table *table)
+{
+    table->count = 0;
     struct cursor cursor = cursor_over(code->lines);
-    for (struct jitdump_line line = {0}; jitdump_line_next(&cursor, &line);)
-        if (line.runtime_address <= wanted && line.runtime_address >= best.runtime_address)
-            best = line;
-    return best.line && *best.file ? (struct source_position){best.file, best.line}
-                                   : (struct source_position){0};
+    for (struct jitdump_line line = {0}; jitdump_line_next(&cursor, &line);) {
+        const uint64_t offset =
+            line.runtime_address - code->first_runtime_address - file->line_bias;
+        struct jit_line entry = {.file_offset = code->file_offset + offset,
+                                 .sequence = (uint32_t)table->count};
+        if (line.line && *line.file)
+            entry.position = (struct source_position){line.file, line.line};
+        vec_push(table, entry);
+    }
+    vec_sort(table, compare_lines);
 }

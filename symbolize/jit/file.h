@@ -67,6 +67,15 @@ void jit_file_parse(struct jit_file *file, struct module *module, const struct j
 /* NULL if no code has that offset. */
 struct jit_code *jit_file_code(const struct jit_file *file, uint64_t file_offset);
 
-/* No file if it is not known. */
-struct source_position jit_code_position(const struct jit_file *file, const struct jit_code *code,
-                                         uint64_t file_offset);
+/* A position holds up to the next one's offset. It has no file where it is not known. */
+struct jit_line {
+    uint64_t file_offset;
+    uint32_t sequence;
+    struct source_position position;
+};
+
+typedef VEC(struct jit_line) jit_line_table;
+
+/* Replaces the contents of `table` by the code's lines, in the order of their offsets. */
+void jit_code_lines(const struct jit_file *file, const struct jit_code *code,
+                    jit_line_table *table);

@@ -113,28 +113,39 @@ static struct named_frame frame_of_code(struct module_names *names, const struct
                                 .is_wrapper = name.is_wrapper && !names->raw_names};
 }
 
+/* Where the table does not know, the function's own line stands in. */
+static struct source_position position_at(const jit_line_table *lines, uint64_t file_offset,
+                                          struct source_position definition)
+{
+    const size_t count = vec_count_at_most(lines, file_offset, file_offset);
+    if (count && lines->items[count - 1].position.file)
+        return lines->items[count - 1].position;
+    return definition.line ? definition : (struct source_position){0};
+}
+
 void name_generated_code(struct module_names *names)
 {
     const struct jit_file *file = names->module->jit;
     const struct jit_code *previous = NULL;
     struct named_frame named = {0};
+    jit_line_table lines = {0};
     vec_foreach (location, &names->locations) {
-        const uint64_t file_offset = (*location)->link_address;
-        const struct jit_code *code = jit_file_code(file, file_offset);
-        if (!code)
+        const struct jit_code *code = jit_file_code(file, (*location)->file_offset);
+        if (!code) {
             named = (struct named_frame){.function = JIT_MODULE_NAME, .module = JIT_MODULE_NAME};
-        else if (code != previous)
+            lines.count = 0;
+        } else if (code != previous) {
             named = frame_of_code(names, code);
-        if (code && code != previous && code->is_ambiguous)
-            warn_of_ambiguity(names, file);
+            jit_code_lines(file, code, &lines);
+            if (code->is_ambiguous)
+                warn_of_ambiguity(names, file);
+        }
         previous = code;
-        if (code)
-            named.position = jit_code_position(file, code, file_offset);
-        if (!named.position.file && named.definition.line)
-            named.position = named.definition;
+        named.position = position_at(&lines, (*location)->file_offset, named.definition);
         vec_push(&names->ranges, (struct frame_range){(uint32_t)names->frames.count, 1});
         vec_push(&names->frames, named);
     }
+    vec_free(&lines);
     tell_variants_apart(names);
 }
 

@@ -24,7 +24,15 @@ void jit_table_init(struct jit_table *table, struct perf_file *recording, struct
 {
     *table = (struct jit_table){
         .recording = recording, .notices = notices, .clock.metadata = &recording->metadata};
-    jit_files_from_recording(recording, &table->files, notices);
+}
+
+/* Most recordings have no generated code, and are spared this pass. */
+static void seek_stored(struct jit_table *table)
+{
+    if (table->stored_were_sought)
+        return;
+    table->stored_were_sought = true;
+    jit_files_from_recording(table->recording, &table->files, table->notices);
     vec_sort(&table->files, compare_files);
     table->stored_count = table->files.count;
 }
@@ -35,6 +43,7 @@ void jit_table_free(struct jit_table *table)
         jit_file_destroy(*file);
     vec_foreach (process, &table->processes) {
         vec_free(&(*process)->files);
+        free((*process)->missing_dump);
         free(*process);
     }
     vec_free(&table->files);
@@ -104,6 +113,9 @@ static void adopt_from_disk(struct machine *machine, struct jit_process *process
         return;
     }
     jit_file_destroy(file);
+    if (format == JIT_DUMP && !process->missing_dump &&
+        jit_files_may_be_on_disk(machine->jit.recording))
+        process->missing_dump = xstrdup(path);
 }
 
 static void seek_map(struct machine *machine, struct jit_process *process, int32_t pid,
@@ -142,9 +154,11 @@ void jit_note_mapping(struct machine *machine, const struct perf_mmap *mmap, boo
     const enum runtime runtime = runtime_of_binary(mmap->path);
     process->runtime = process->runtime ?: runtime;
     machine->jit.has_julia |= runtime == RUNTIME_JULIA;
+    const bool is_dump = is_jitdump_path(mmap->path);
+    if (is_dump || may_be_generated)
+        seek_stored(&machine->jit);
     adopt_stored(machine, process, mmap->pid, time);
-    uint32_t own_pid;
-    if (jitdump_path_pid(mmap->path, &own_pid))
+    if (is_dump)
         adopt_from_disk(machine, process, mmap->pid, JIT_DUMP, mmap->path, time);
     else if (may_be_generated)
         seek_map(machine, process, mmap->pid, time);
@@ -229,7 +243,11 @@ void jit_advise(const struct jit_table *table, struct notices *notices)
         const enum runtime runtime = process->runtime;
         if (!process->has_unnamed_code || has_names(process))
             continue;
-        if (runtime == RUNTIME_NONE)
+        if (process->missing_dump)
+            notices_add(notices,
+                        "no names for generated code without %s; --symfs DIR says where to look",
+                        process->missing_dump);
+        else if (runtime == RUNTIME_NONE)
             notices_add(notices, "generated code has no names, as its program left no perf map or "
                                  "jitdump; see tracer-runtimes(7)");
         else

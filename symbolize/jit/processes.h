@@ -18,6 +18,7 @@ struct jit_process {
     const struct jit_process *parent; /* whose code it inherited by a fork */
     enum runtime runtime;
     jit_file_list files;
+    char *missing_dump; /* the path of a jitdump that it mapped and that is not at hand; or NULL */
     bool map_was_sought;
     bool has_unnamed_code; /* that was asked about */
 };
@@ -29,6 +30,7 @@ struct jit_table {
     struct jit_clock clock;
     jit_file_list files; /* first those in the recording, by PID and time */
     size_t stored_count;
+    bool stored_were_sought;
     VEC(struct jit_process *) processes;
     bool has_julia;
 };

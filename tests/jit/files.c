@@ -195,6 +195,8 @@ Test(jit_files, a_damaged_jitdump_gives_its_complete_records_and_a_warning)
     assert_contains(names().err, "it is big-endian");
     shell_ok("rm " DUMP_NAME "; mkfifo " DUMP_NAME);
     assert_contains(names().err, "it is not a regular file");
+    shell_ok("rm " DUMP_NAME);
+    assert_contains(names().err, "no names for generated code without /gone/" DUMP_NAME);
 }
 
 Test(jit_files, every_way_to_write_a_map_gives_the_same_names)
@@ -257,6 +259,71 @@ Test(jit_files, specializations_stay_apart_and_wrappers_join_them)
     assert_contains(folded_stacks("--symfs . --raw-names"), "jfptr_area_13 2\n");
 }
 
+enum {
+    STACK = 0x7000,
+    LEAF = ARENA,
+    CALLER = ARENA + 0x100,
+    OUTER = ARENA + 0x200,
+};
+
+/* `registers` are all of the sample's; the stack's fifth word starts the caller's frame record. */
+static const char *unwind_in_map(const char *machine, uint64_t mask, const uint64_t *registers,
+                                 const uint64_t top[4], const char *leaf)
+{
+    struct synthetic recording = {.metadata.machine = machine};
+    synthetic_event(&recording, "cpu-clock", mask);
+    synthetic_map(&recording, PID, ARENA, 0x10000, 0, PERF_ANONYMOUS_NAME);
+    const uint64_t dump[] = {48, top[0], top[1], top[2], top[3], 0, OUTER + 8, 48};
+    AUTO_BUFFER byte_buffer state = {0};
+    buffer_append_u64(&state, PERF_SAMPLE_REGS_ABI_64);
+    buffer_append(&state, registers, sizeof *registers * (size_t)__builtin_popcountll(mask));
+    buffer_append(&state, dump, sizeof dump);
+    synthetic_sample(&recording,
+                     (struct synthetic_sample){.pid = PID, .user_state = buffer_bytes(&state)});
+    synthetic_write(&recording, "tracer.data");
+    shell_ok("printf '100000 %s\\n100100 20 caller\\n100200 20 outer' >" MAP_NAME, leaf);
+    return names().out;
+}
+
+Test(jit_files, the_caller_is_found_in_every_state_of_an_x86_frame)
+{
+    static const struct {
+        const char *leaf;
+        uint64_t offset, stack_pointer, frame_pointer, top[4];
+    } states[] = {
+        {"20 leaf", 0, STACK, STACK + 32, {CALLER + 8}},
+        {"20 leaf", 1, STACK, STACK + 32, {STACK + 32, CALLER + 8}},
+        {"20 leaf", 4, STACK, STACK, {STACK + 32, CALLER + 8}},
+        /* What an earlier call has left on the stack is not a frame. */
+        {"20 leaf", 9, STACK, STACK + 16, {OUTER + 8, 0, STACK + 32, CALLER + 8}},
+        /* The trampoline of CPython 3.12 has a word of padding where others save rbp. */
+        {"b py::leaf:/a.py", 4, STACK, STACK + 32, {7, CALLER + 8}},
+        {"b py::leaf:/a.py", 10, STACK, STACK + 32, {CALLER + 8}},
+    };
+    const uint64_t bp_sp_ip = 7 << 6;
+    for (size_t i = 0; i < ARRAY_COUNT(states); i++) {
+        const uint64_t registers[] = {states[i].frame_pointer, states[i].stack_pointer,
+                                      LEAF + states[i].offset};
+        cr_assert_str_eq(
+            unwind_in_map("x86_64", bp_sp_ip, registers, states[i].top, states[i].leaf),
+            "[truncated];outer;caller;leaf 1\n", "in state %zu", i);
+    }
+}
+
+Test(jit_files, the_caller_is_found_in_every_state_of_an_arm64_frame)
+{
+    const uint64_t fp_lr_sp_pc = UINT64_C(0xf) << 29;
+    const uint64_t states[][4] = {
+        {STACK + 32, CALLER + 8, STACK, LEAF + 8}, /* no frame */
+        {STACK, CALLER + 8, STACK, LEAF + 8},
+        {STACK, LEAF + 8, STACK, LEAF + 12}, /* after a call */
+    };
+    const uint64_t top[4] = {STACK + 32, CALLER + 8};
+    for (size_t i = 0; i < ARRAY_COUNT(states); i++)
+        cr_assert_str_eq(unwind_in_map("aarch64", fp_lr_sp_pc, states[i], top, "20 leaf"),
+                         "[truncated];outer;caller;leaf 1\n", "in state %zu", i);
+}
+
 static size_t count_codes(enum jit_format format, struct bytes contents)
 {
     struct module module = {0};
@@ -266,8 +333,10 @@ static size_t count_codes(enum jit_format format, struct bytes contents)
     file->contents =
         (byte_buffer){xcopy(contents.data, contents.size), contents.size, contents.size};
     jit_file_parse(file, &module, &(struct jit_clock){.metadata = &metadata}, &notices);
+    jit_line_table lines = {0};
     vec_foreach (code, &file->codes)
-        jit_code_position(file, code, code->file_offset);
+        jit_code_lines(file, code, &lines);
+    vec_free(&lines);
     const size_t count = file->codes.count;
     jit_file_destroy(file);
     notices_free(&notices);

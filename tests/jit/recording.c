@@ -230,13 +230,26 @@ static size_t hide_emulated_code(void)
     return count;
 }
 
-Test(jit_recording, a_trace_decodes_through_generated_code)
+static void check_trace(enum arch arch)
 {
-    require_tool(ARCH_HOST == ARCH_ARM64 ? "qemu-aarch64" : "qemu-x86_64");
-    build_program("toy_jit.c", "toy", "");
+    const char *name = arch == ARCH_ARM64 ? "aarch64" : "x86_64";
+    const char *compiler = test_printf("%s-linux-gnu-gcc", name);
+    require_tool(test_printf("qemu-%s", name));
+    require_tool(compiler);
+    shell_ok("%s -O2 -g -static '%s' -o toy", compiler, project_path("tests/programs/toy_jit.c"));
     shell_ok("tracer record --trace=emulated -- ./toy dump count && rm jit-*.dump");
     assert_exact_calls();
     /* As from hardware, where the jitdump is the only source of the code. */
     cr_assert_gt(hide_emulated_code(), 0);
     assert_exact_calls();
+}
+
+Test(jit_recording, an_x86_trace_decodes_through_generated_code)
+{
+    check_trace(ARCH_X86_64);
+}
+
+Test(jit_recording, an_arm64_trace_decodes_through_generated_code)
+{
+    check_trace(ARCH_ARM64);
 }

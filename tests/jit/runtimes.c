@@ -98,11 +98,23 @@ Test(runtimes, julia_dispatch_is_ranked_with_its_six_methods)
     assert_contains(folded_stacks("--raw-names"), ";jfptr_total_area_");
 }
 
+Test(runtimes, julia_in_an_emulated_trace)
+{
+    const char *julia = require_julia();
+    require_tool(ARCH_HOST == ARCH_ARM64 ? "qemu-aarch64" : "qemu-x86_64");
+    shell_ok("tracer record --trace=emulated -- '%s' %s", julia, program("shapes.jl", "10"));
+    const json_t *site = first_site_in("shapes.jl");
+    assert_six_areas(site, "shapes.jl", 19, 9);
+    cr_assert_eq(json_u64(site, "weight"), 10 * 600);
+    cr_assert_eq(json_u64(json_named(site, "targets", "area(shapes.jl:9)"), "weight"), 10 * 100);
+}
+
 Test(runtimes, node)
 {
     const char *stacks = record("", require_runtime("node"), program("shapes.js", "60000"));
     assert_named_and_whole(stacks, "(shapes.js|totalArea)");
     assert_share(stacks, "^_start;.*;area\\(shapes.js:7\\)", 0.001, 1);
+    assert_share(stacks, "Module._compile;area", 0, 0.005);
 }
 
 /* It is killed before it can write the end of its jitdump. */

@@ -63,7 +63,7 @@ Test(jit_switches, only_the_files_that_tracer_asked_for_are_removed)
     require_perf_events();
     build_program("toy_jit.c", "node", "");
     shell_ok(RECORD " ./node map remap >path && ! test -e \"$(cat path)\"");
-    shell_ok(RECORD " --duration 0.3 ./node dump linger && ! ls jit-*");
+    shell_ok(RECORD " --duration 1 ./node dump linger && ! ls jit-*");
     shell_ok("NODE_OPTIONS=--perf-prof " RECORD " ./node dump remap && rm jit-*.dump");
     shell_ok("cp node toy && " RECORD " --runtime=node ./toy dump remap && rm jit-*.dump");
 

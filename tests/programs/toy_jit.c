@@ -47,8 +47,8 @@ enum {
 };
 #endif
 
-extern const char count_start[], bare_start[], framed_start[], tabled_start[],
-    tabled_end[] __attribute__((visibility("hidden")));
+__attribute__((visibility("hidden"))) extern const char count_start[], bare_start[], framed_start[],
+    tabled_start[], tabled_end[] __attribute__((visibility("hidden")));
 
 enum {
     ARENA_SIZE = 1 << 16,
@@ -259,11 +259,12 @@ static void inherit(void)
     wait(NULL);
 }
 
-/* Until the file `stop` exists. */
-static void linger(void)
+/* Until the file `stop` exists, or the program's own has gone. */
+static void linger(const char *program)
 {
     counter *function = load_count(0, "lingering", 1);
-    for (int phase = 0; phase < 1000 && access("stop", F_OK) != 0; phase++) {
+    for (int phase = 0; phase < 1000 && access("stop", F_OK) != 0 && access(program, F_OK) == 0;
+         phase++) {
         run(function);
         usleep(20000);
     }
@@ -295,7 +296,7 @@ int main(int argc, char **argv)
     else if (strcmp(scene, "fork") == 0)
         inherit();
     else
-        linger();
+        linger(argv[0]);
     STAY();
     return 0;
 }

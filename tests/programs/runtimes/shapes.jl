@@ -23,4 +23,6 @@ end
 
 kinds = Any[Circle(1), Square(2), Rectangle(1, 2), Triangle(3, 4), Ellipse(1, 2), Hexagon(1)]
 shapes = Any[kinds[i % 6 + 1] for i in 1:600]
-println(total_area(shapes, parse(Int, ARGS[1])))
+# This call is dynamic too, and has all the time beneath it.
+main() = println(total_area(shapes, parse(Int, ARGS[1])))
+main()
