@@ -3,12 +3,17 @@
 # make test    install what is missing, run the tests (FILTER='suite/*' picks some)
 # make test-sanitized   the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-hardware    the tests that need Intel PT or CoreSight; they say so if it is missing
+# make test-arm64       cross-build, then count and sample in an emulated arm64 machine
 # make lint    clang-format and clang-tidy;  make format  rewrites the sources
 # make bench   measure tracer beside perf
+# make install, make uninstall   under PREFIX and DESTDIR;  make deb  makes a Debian package
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
 WERROR ?= -Werror
+PREFIX ?= /usr/local
+ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
+DEB_DIR ?= $(BUILD)
 
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -pthread
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
@@ -48,6 +53,7 @@ ALL_CODE := $(sort $(shell find cli core formats sampler symbolize tests bench \
 # Set-up comes before the build, so these targets call make again, on every core.
 SUBMAKE_FLAGS = --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
+.PHONY: install uninstall deb test-arm64
 .PHONY: all demo test test-sanitized test-hardware bench lint tidy format clean
 .DELETE_ON_ERROR:
 
@@ -109,6 +115,44 @@ test-sanitized:
 
 test-hardware:
 	@$(MAKE) --no-print-directory test FILTER='hardware/*'
+
+ARM64 := $(BUILD)/arm64
+ARM64_CC := aarch64-linux-gnu-gcc --sysroot=$(abspath $(ARM64))/debian/root
+
+test-arm64:
+	@.setup/packages install build test arm64
+	@.setup/arm64 $(ARM64)/debian
+	@$(MAKE) $(SUBMAKE_FLAGS) all $(BUILD)/run-tests
+	@$(MAKE) $(SUBMAKE_FLAGS) all BUILD=$(ARM64) CC='$(ARM64_CC)' CFLAGS=-O2
+	@CC='$(ARM64_CC)' tests/arm64/boot $(ARM64)
+	TRACER_TEST_GUEST='$(abspath $(ARM64))' $(BUILD)/run-tests --filter 'arm64/*'
+
+# tracer is one file, with its QEMU plugin inside. Each word is quoted, for folders with spaces.
+MAN_PAGES := $(notdir $(wildcard man/*.[1-8]))
+installed_page = '$(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(1)'
+INSTALLED_TRACER := '$(DESTDIR)$(PREFIX)/bin/tracer'
+INSTALLED_BASH := '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/tracer'
+INSTALLED_ZSH := '$(DESTDIR)$(ZSH_COMPLETIONS)/_tracer'
+
+install: $(BUILD)/tracer
+	install -D -m 755 $< $(INSTALLED_TRACER)
+	@$(foreach page,$(MAN_PAGES),install -D -m 644 man/$(page) $(call installed_page,$(page)) &&) :
+	@script=$$($< completion bash) && \
+		printf '%s\n' "$$script" | install -D -m 644 /dev/stdin $(INSTALLED_BASH)
+	@script=$$($< completion zsh) && \
+		printf '%s\n' "$$script" | install -D -m 644 /dev/stdin $(INSTALLED_ZSH)
+
+uninstall:
+	rm -f $(INSTALLED_TRACER) $(INSTALLED_BASH) $(INSTALLED_ZSH)
+	@rm -f $(foreach page,$(MAN_PAGES),$(call installed_page,$(page)))
+
+deb:
+	@.setup/packages install build deb
+	@mkdir -p '$(DEB_DIR)'
+	@root=$$(mktemp -d) && trap 'rm -rf "$$root"' EXIT && \
+		$(MAKE) $(SUBMAKE_FLAGS) install DESTDIR="$$root" PREFIX=/usr \
+			ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions && \
+		.setup/deb "$$root" '$(DEB_DIR)'
 
 bench:
 	@.setup/packages install build bench

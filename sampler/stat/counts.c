@@ -27,6 +27,39 @@ bool count_is_scaled(const struct count_row *row)
     return row->state == COUNT_OK && !row->only_on && row->running_ns < row->enabled_ns;
 }
 
+static bool has_alias_for(struct pmu_table *pmus, const struct pmu *pmu, uint64_t code)
+{
+    bool is_found = false;
+    string_vec aliases = pmu_list_folder(pmus, pmu, "events");
+    vec_foreach (alias, &aliases) {
+        AUTO_FREE char *terms = pmu_read_alias(pmus, pmu, *alias);
+        is_found |= terms && text_starts_with(terms, "event=") &&
+                    strtoull(terms + strlen("event="), NULL, 0) == code;
+    }
+    vec_free(&aliases);
+    return is_found;
+}
+
+/*
+ * Arm's driver opens any raw code, and one that the CPU lacks counts zero. Of the events that the
+ * first architecture defined, though, it names exactly those that the CPU has.
+ */
+static bool is_absent_on_arm(struct pmu_table *pmus, const struct event *event)
+{
+    enum {
+        LAST_COMMON_EVENT = 0x1d
+    };
+    const struct perf_event_attr *attr = &event->attr;
+    if (attr->config == 0 || attr->config > LAST_COMMON_EVENT)
+        return false;
+    vec_foreach (pmu, &pmus->pmus)
+        if (text_starts_with(pmu->name, "armv") &&
+            (attr->type == PERF_TYPE_RAW || attr->type == pmu->type) &&
+            number_list_contains(&pmu->cpus, event->cpus.items[0]))
+            return !has_alias_for(pmus, pmu, attr->config);
+    return false;
+}
+
 bool count_event_settle(const struct event_support *support, struct event *event,
                         enum count_state *state, struct error *error)
 {
@@ -52,7 +85,7 @@ bool count_event_settle(const struct event_support *support, struct event *event
     if (!support->may_see_kernel && !event->needs_kernel && event_is_only_in_kernel(attr))
         return true;
     if (event_support_settle(support, event, error)) {
-        *state = COUNT_OK;
+        *state = is_absent_on_arm(support->pmus, event) ? COUNT_NOT_SUPPORTED : COUNT_OK;
         return true;
     }
     /* PMUs outside the cores cannot leave the kernel out, and so refuse one who has to. */
