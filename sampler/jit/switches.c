@@ -28,6 +28,10 @@ static const struct runtime_switch switches_of[RUNTIME_COUNT][2] = {
                        " "}},
 };
 
+/* The other switches start a log, which goes to standard output if its file cannot be made. */
+static const struct runtime_switch node_without_files[2] = {
+    {"NODE_OPTIONS", "--perf-basic-prof-only-functions --interpreted-frames-native-stack", " "}};
+
 /* In an argument or a variable, these show that the user wants the runtime's files too. */
 static const char *const requests_of[RUNTIME_COUNT][4] = {
     [RUNTIME_JULIA] = {"ENABLE_JITPROFILING=", "JITDUMPDIR="},
@@ -153,7 +157,9 @@ static void switch_on(struct runtime_switches *switches, enum runtime runtime, c
 {
     switches->is_ours[runtime] = !has_request(runtime, argv) && !has_request(runtime, environ);
     AUTO_BUFFER byte_buffer said = {0};
-    const struct runtime_switch *wanted = switches_of[runtime];
+    const struct runtime_switch *wanted = runtime == RUNTIME_NODE && access(".", W_OK) != 0
+                                              ? node_without_files
+                                              : switches_of[runtime];
     for (size_t i = 0; i < ARRAY_COUNT(switches_of[0]) && wanted[i].variable; i++)
         set(switches, wanted[i], &said);
     if (runtime == RUNTIME_JULIA && switches->is_ours[runtime])

@@ -117,6 +117,17 @@ Test(runtimes, node)
     assert_share(stacks, "Module._compile;area", 0, 0.005);
 }
 
+Test(runtimes, node_in_a_folder_that_cannot_be_written)
+{
+    const char *node = require_runtime("node");
+    require_perf_events();
+    const struct outcome outcome =
+        shell_ok("cd /proc/sys && tracer record -o '%s/tracer.data' -- '%s' %s", scratch_dir(),
+                 node, program("shapes.js", "30000"));
+    cr_assert_eq(count_lines(outcome.out), 1, "%.400s", outcome.out);
+    assert_named_and_whole(folded_stacks(""), "(shapes.js|totalArea)");
+}
+
 /* It is killed before it can write the end of its jitdump. */
 Test(runtimes, node_that_is_cut_short)
 {

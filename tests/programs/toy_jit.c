@@ -48,7 +48,7 @@ enum {
 #endif
 
 __attribute__((visibility("hidden"))) extern const char count_start[], bare_start[], framed_start[],
-    tabled_start[], tabled_end[] __attribute__((visibility("hidden")));
+    tabled_start[], tabled_end[];
 
 enum {
     ARENA_SIZE = 1 << 16,
