@@ -47,6 +47,7 @@ static void wait_for_pager(void)
     close(STDOUT_FILENO);
     if (real_stderr >= 0)
         dup2(real_stderr, STDERR_FILENO);
+    // NOLINTNEXTLINE(bugprone-signal-handler): reading errno is safe
     while (waitpid(pager_pid, NULL, 0) < 0 && errno == EINTR)
         continue;
     pager_pid = 0;

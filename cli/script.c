@@ -144,13 +144,20 @@ static int compare_times(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a, b);
 }
 
+/* Wall-clock time only repeats other events. */
+static bool is_event_wanted(const struct analysis *analysis, uint32_t event)
+{
+    return analysis->event_name ? event == analysis->event
+                                : analysis->profile.events.items[event].time != TIME_WALL;
+}
+
 static void print_events(struct script *script)
 {
     const struct analysis *analysis = script->analysis;
     const struct profile *profile = &analysis->profile;
     VEC(const struct profile_slice *) events = {0};
     vec_foreach (slice, &profile->timeline)
-        if (!analysis->event_name || slice->event == analysis->event)
+        if (is_event_wanted(analysis, slice->event))
             vec_push(&events, slice);
     /* The timeline is in order only within each event. */
     vec_sort(&events, compare_times);

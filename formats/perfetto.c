@@ -127,13 +127,21 @@ static void change_stack(struct exporter *exporter, uint32_t thread, uint32_t st
     track->stack = stack;
 }
 
+/* The longest gap before a slice that is only a timer's lateness. Waits are measured exactly. */
+static uint64_t slack(const struct exporter *exporter, uint64_t length)
+{
+    const enum time_kind kind = exporter->profile->events.items[exporter->event].time;
+    if (kind == TIME_WALL)
+        return MIN_OF(length / 2, NS_PER_SECOND / 1000);
+    return kind == TIME_ON_CPU ? length / 2 : 0;
+}
+
 static void write_slice(struct exporter *exporter, const struct profile_slice *slice)
 {
     struct track *track = &exporter->tracks[slice->thread];
     const uint64_t length = slice_length(exporter, slice);
     const uint64_t end = exporter->has_times ? slice->time - exporter->origin : track->end + length;
-    /* A timer is never quite on time; a longer wait means that the thread was not running. */
-    if (!track->is_named || end - MIN_OF(end, track->end) > length + length / 2) {
+    if (!track->is_named || end - MIN_OF(end, track->end) > length + slack(exporter, length)) {
         change_stack(exporter, slice->thread, EMPTY_STACK);
         track->end = MAX_OF(track->end, end - length);
     }

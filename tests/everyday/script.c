@@ -66,3 +66,14 @@ Test(script, lists_the_branches_or_the_stacks_of_a_trace)
                  NULL, 10),
         total);
 }
+
+Test(script, shows_each_wait_once_and_in_order)
+{
+    require_perf_events();
+    shell_ok("tracer record --off-cpu -- sh -c 'sleep 0.02; sleep 0.02'");
+    const char *events = shell_ok("tracer script | grep -E '^\\S'").out;
+    assert_contains(events, " off-cpu: \n");
+    assert_lacks(events, "wall-clock");
+    shell_ok("tracer script | grep -oE ' [0-9]+\\.[0-9]{6}:' | LC_ALL=C sort -cn");
+    assert_contains(shell_ok("tracer script --event wall-clock").out, " wall-clock: \n");
+}
