@@ -61,7 +61,17 @@ Test(install, the_package_works_without_the_checkout)
     require_perf_events();
     build_program("split.c", "split", "");
     assert_contains(run_alone("tracer record ./split 100; tracer report"), "spin");
-    assert_contains(run_alone("tracer export -o -"), "speedscope");
+    const char *const readers[] = {
+        "export -o -",
+        "export --format svg -o -",
+        "export --format perfetto -o -",
+        "annotate spin",
+        "script",
+        "diff --json tracer.data tracer.data",
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(readers); i++)
+        assert_contains(run_alone(test_printf("tracer %s", readers[i])), "spin");
+    assert_contains(run_alone("env -u DISPLAY -u WAYLAND_DISPLAY TMPDIR=$PWD tracer view"), "/");
     assert_contains(run_alone("tracer stat ./split 0; tracer list; tracer doctor"), "task-clock");
 
     require_tool("qemu-aarch64");
