@@ -204,26 +204,62 @@ static int compare_table_rows(const void *left, const void *right, void *context
     return order ? order : compare_frames(*(const struct profile **)context, a->frame, b->frame);
 }
 
+/* The stacks, each directly before its callees, without the cost of sorting those. */
+static uint32_t *stacks_in_preorder(const struct stack_table *table)
+{
+    const size_t count = table->nodes.count;
+    AUTO_FREE uint32_t *next_place = xcalloc(count, sizeof *next_place);
+    for (size_t stack = count; stack-- > 1;)
+        next_place[table->nodes.items[stack].caller] += next_place[stack] + 1;
+    uint32_t *listed = xcalloc(count, sizeof *listed);
+    next_place[EMPTY_STACK] = 1;
+    for (uint32_t stack = 1; stack < count; stack++) {
+        const uint32_t beneath = next_place[stack];
+        const uint32_t place = next_place[table->nodes.items[stack].caller];
+        listed[place] = stack;
+        next_place[table->nodes.items[stack].caller] += beneath + 1;
+        next_place[stack] = place + 1;
+    }
+    return listed;
+}
+
+static void sum_groups(const struct profile *profile, uint32_t event, const uint32_t *groups,
+                       struct cost_row *rows)
+{
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    const size_t count = profile->stacks.nodes.count;
+    AUTO_FREE uint64_t *totals = profile_self_weights(profile, event);
+    for (size_t stack = count; stack-- > 1;)
+        totals[nodes[stack].caller] += totals[stack];
+    AUTO_FREE uint32_t *listed = stacks_in_preorder(&profile->stacks);
+    AUTO_FREE uint32_t *times_on_path = xcalloc(profile->frames.count, sizeof *times_on_path);
+    for (uint32_t place = 1, at = EMPTY_STACK; place < count; place++) {
+        for (; at != nodes[listed[place]].caller; at = nodes[at].caller)
+            times_on_path[groups[nodes[at].item]]--;
+        at = listed[place];
+        const uint32_t frame = nodes[at].item;
+        const bool is_outermost = times_on_path[groups[frame]]++ == 0;
+        if (totals[at])
+            add_to_row(&rows[groups[frame]], 0, is_outermost ? totals[at] : 0,
+                       profile->frames.items[frame].is_inlined);
+    }
+    vec_foreach (cost, &profile->costs) {
+        if (cost->event == event && cost->stack != EMPTY_STACK) {
+            rows[groups[nodes[cost->stack].item]].self += cost->weight;
+            rows[groups[nodes[cost->stack].item]].calls += cost->calls;
+        }
+    }
+}
+
 cost_rows cost_table_build(const struct profile *profile, uint32_t event,
                            enum frame_grouping grouping)
 {
-    cost_rows tree = call_tree_build(profile, event, grouping);
-    AUTO_FREE uint32_t *times_on_path = xcalloc(profile->frames.count, sizeof *times_on_path);
-    u32_vec path = {0};
+    AUTO_FREE uint32_t *groups = group_frames(profile, grouping);
     cost_rows table = {0};
     vec_resize(&table, profile->frames.count);
-    vec_foreach (node, &tree) {
-        while (path.items && path.count > node->depth)
-            times_on_path[path.items[--path.count]]--;
-        vec_push(&path, node->frame);
-        const bool is_outermost = times_on_path[node->frame]++ == 0;
-        table.items[node->frame].frame = node->frame;
-        table.items[node->frame].calls += node->calls;
-        add_to_row(&table.items[node->frame], node->self, is_outermost ? node->total : 0,
-                   node->is_inlined);
-    }
-    vec_free(&path);
-    vec_free(&tree);
+    for (uint32_t frame = 0; frame < table.count; frame++)
+        table.items[frame].frame = frame;
+    sum_groups(profile, event, groups, table.items);
 
     size_t count = 0;
     for (size_t i = 0; i < table.count; i++)
