@@ -48,9 +48,9 @@ static bool decode_new_x86_branch(struct bytes code, struct instruction *instruc
     struct cursor cursor = cursor_over(code);
     const uint32_t start = cursor_u32(&cursor);
     if ((start | 1) == 0xca010ff3) /* erets, eretu */
-        *instruction = (struct instruction){4, FLOW_FAR, 0};
+        *instruction = (struct instruction){4, FLOW_FAR, 0, false};
     else if ((start & 0xffffff) == 0xa100d5 && code.size >= 11) /* jmpabs */
-        *instruction = (struct instruction){11, FLOW_INDIRECT_JUMP, 0};
+        *instruction = (struct instruction){11, FLOW_INDIRECT_JUMP, 0, false};
     else
         return false;
     return true;
@@ -91,14 +91,23 @@ static struct instruction decode_arm64(uint32_t word)
         FLOW_FAR,           FLOW_FAR,           FLOW_NEXT,   FLOW_NEXT};
     if ((word & 0x7c000000) == 0x14000000) /* b, bl */
         return (struct instruction){4, word >> 31 ? FLOW_CALL : FLOW_JUMP,
-                                    arm64_distance(word, 0, 26)};
+                                    arm64_distance(word, 0, 26), false};
     if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) /* b.cond, cbz */
-        return (struct instruction){4, FLOW_CONDITIONAL, arm64_distance(word, 5, 19)};
+        return (struct instruction){4, FLOW_CONDITIONAL, arm64_distance(word, 5, 19), false};
     if ((word & 0x7e000000) == 0x36000000) /* tbz */
-        return (struct instruction){4, FLOW_CONDITIONAL, arm64_distance(word, 5, 14)};
+        return (struct instruction){4, FLOW_CONDITIONAL, arm64_distance(word, 5, 14), false};
     if ((word & 0xfe1f0000) == 0xd61f0000) /* br, blr, ret, eret, with authentication or not */
-        return (struct instruction){4, by_register[word >> 21 & 7], 0};
-    return (struct instruction){4, (word & 0xffe0001f) == 0xd4000001 ? FLOW_FAR : FLOW_NEXT, 0};
+        return (struct instruction){4, by_register[word >> 21 & 7], 0, false};
+    return (struct instruction){4, (word & 0xffe0001f) == 0xd4000001 ? FLOW_FAR : FLOW_NEXT, 0,
+                                false};
+}
+
+enum arm64_waypoint arm64_waypoint_of(uint32_t word)
+{
+    if ((word & 0xfffff0ff) == 0xd50330df || (word & 0xfffff000) == 0xd69f0000)
+        return WAYPOINT_ALWAYS;
+    return (word & 0xffffffdf) == 0xd503205f || (word & 0xffffffc0) == 0xd5031000 ? WAYPOINT_WAIT
+                                                                                  : WAYPOINT_NONE;
 }
 
 bool instruction_decode(enum instruction_set set, struct bytes code,
@@ -109,7 +118,9 @@ bool instruction_decode(enum instruction_set set, struct bytes code,
     if (set != SET_ARM64)
         return code.size && decode_x86(set, code, instruction);
     struct cursor cursor = cursor_over(code);
-    *instruction = decode_arm64(cursor_u32(&cursor));
+    const uint32_t word = cursor_u32(&cursor);
+    *instruction = decode_arm64(word);
+    instruction->ends_block = arm64_waypoint_of(word) != WAYPOINT_NONE;
     return !cursor.failed;
 }
 

@@ -26,12 +26,22 @@ struct instruction {
     uint8_t size;
     enum flow_kind flow;
     int64_t distance; /* from its start to the target of a direct branch */
+    bool ends_block;  /* though it is no branch, a trace may mark it as one */
 };
 
 static inline enum instruction_set instruction_set_of(enum arch arch)
 {
     return arch == ARCH_ARM64 ? SET_ARM64 : SET_X86_64;
 }
+
+/* The instructions that CoreSight gives an atom, apart from branches within a program. */
+enum arm64_waypoint {
+    WAYPOINT_NONE,
+    WAYPOINT_ALWAYS, /* isb, eret */
+    WAYPOINT_WAIT,   /* wfi, wfe: on some CPUs */
+};
+
+enum arm64_waypoint arm64_waypoint_of(uint32_t word);
 
 /* False if `code` does not start with a whole, valid instruction. */
 bool instruction_decode(enum instruction_set set, struct bytes code,

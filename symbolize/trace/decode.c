@@ -1,6 +1,6 @@
 #include "symbolize/trace/decode.h"
 
-#include "symbolize/trace/coresight.h"
+#include "symbolize/trace/etm/segments.h"
 
 #include <pthread.h>
 
@@ -51,7 +51,7 @@ static void plan(struct pipeline *pipeline, struct trace_recording *recording)
     if (recording->kind == PERF_TRACE_INTEL_PT)
         pt_split(recording, &segments);
     else
-        coresight_split(recording, &segments);
+        etm_split(recording, &segments);
     for (size_t i = 0; i < segments.count; i++) {
         const struct trace_segment *segment = &segments.items[i];
         const bool has_next = i + 1 < segments.count && segment[1].buffer == segment->buffer;
@@ -77,7 +77,7 @@ static bool work(struct worker *worker)
     if (pipeline->recording->kind == PERF_TRACE_INTEL_PT)
         pt_decode_segment(worker->follower, &worker->workspace, pipeline->options->pt_decoder);
     else
-        coresight_decode_segment(worker->follower);
+        etm_decode_segment(worker->follower, pipeline->options->pt_decoder == PT_DECODER_LIBIPT);
     pthread_mutex_lock(&pipeline->lock);
     task->decoded = decoded;
     pthread_cond_broadcast(&pipeline->changed);

@@ -149,7 +149,8 @@ static void decode_block(struct code_block *block, size_t limit)
     struct instruction last = {0};
     block->size = block->instruction_count = 0;
     for (struct instruction next;
-         last.flow == FLOW_NEXT && block->size < MIN_OF(limit, MAX_BLOCK_SIZE) &&
+         last.flow == FLOW_NEXT && !last.ends_block &&
+         block->size < MIN_OF(limit, MAX_BLOCK_SIZE) &&
          instruction_decode(block->set,
                             code_span_from(block->span, block->file_offset + block->size), &next);
          last = next) {

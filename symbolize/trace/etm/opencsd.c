@@ -1,0 +1,330 @@
+#include "symbolize/trace/etm/opencsd.h"
+
+#include <opencsd/c_api/opencsd_c_api.h>
+#include <pthread.h>
+
+enum {
+    FRAME_SIZE = 16
+};
+
+/* In a formatted buffer, the traces of several CPUs take turns. */
+struct session {
+    struct follower *follower; /* only for a whole decoding */
+    const struct trace_recording *recording;
+    const struct trace_segment *segment;
+    struct etm_packets *channels; /* only for reading packets */
+    uint8_t channel;
+    int32_t tids[ETM_CHANNEL_COUNT];
+    bool is_emulated;
+};
+
+static void switch_channel(struct session *session, uint8_t channel)
+{
+    if (channel == session->channel)
+        return;
+    session->channel = channel;
+    session->follower->last = NULL;
+    follower_set_tid(session->follower, session->tids[channel]);
+}
+
+static uint32_t read_code(const void *context, ocsd_vaddr_t address, ocsd_mem_space_acc_t space,
+                          uint8_t channel, uint32_t size, uint8_t *buffer)
+{
+    (void)space;
+    struct session *session = (struct session *)(uintptr_t)context;
+    switch_channel(session, channel % ETM_CHANNEL_COUNT);
+    const struct bytes code = follower_code(session->follower, address);
+    if (code.size)
+        memcpy(buffer, code.data, MIN_OF(size, code.size));
+    return (uint32_t)MIN_OF(size, code.size);
+}
+
+/* A kernel that runs at EL2 puts the thread's ID into the VMID. */
+static void apply_context(struct session *session, const ocsd_pe_context *context)
+{
+    const uint32_t tid = (context->ctxt_id_valid ? context->context_id : 0)
+                             ?: (context->vmid_valid ? context->vmid : 0);
+    if (etm_set_thread(session->follower, tid))
+        session->tids[session->channel] = (int32_t)tid;
+}
+
+static void apply_element(struct session *session, const ocsd_generic_trace_elem *element)
+{
+    struct follower *follower = session->follower;
+    switch (element->elem_type) {
+    case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
+        if (element->isa == ocsd_isa_aarch64)
+            follower_run_range(follower, element->st_addr, element->en_addr);
+        else
+            follower_gap(follower, GAP_MISSING_CODE);
+        break;
+    case OCSD_GEN_TRC_ELEM_EXCEPTION:
+        if (element->excep_ret_addr && follower->last && follower->last->flow != FLOW_FAR)
+            follower_run_range(follower, element->en_addr, element->en_addr);
+        follower_stop(follower);
+        break;
+    case OCSD_GEN_TRC_ELEM_TRACE_ON:
+        if (element->trace_on_reason == TRACE_ON_OVERFLOW)
+            follower_gap(follower, GAP_OVERFLOW);
+        follower_stop(follower);
+        break;
+    case OCSD_GEN_TRC_ELEM_NO_SYNC:
+        if (element->unsync_eot_info == UNSYNC_OVERFLOW)
+            follower_gap(follower, GAP_OVERFLOW);
+        else if (element->unsync_eot_info == UNSYNC_BAD_PACKET)
+            follower_gap(follower, GAP_DAMAGE);
+        break;
+    case OCSD_GEN_TRC_ELEM_ADDR_NACC:
+        follower_gap(follower, GAP_MISSING_CODE);
+        break;
+    case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
+        follower_gap(follower, GAP_LOST);
+        break;
+    case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
+        apply_context(session, &element->context);
+        break;
+    default:
+        break;
+    }
+}
+
+static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t index,
+                                         uint8_t channel, const ocsd_generic_trace_elem *element)
+{
+    (void)index;
+    struct session *session = (struct session *)(uintptr_t)context;
+    if (element->elem_type != OCSD_GEN_TRC_ELEM_EO_TRACE &&
+        element->elem_type != OCSD_GEN_TRC_ELEM_NO_SYNC)
+        switch_channel(session, channel % ETM_CHANNEL_COUNT);
+    apply_element(session, element);
+    return OCSD_RESP_CONT;
+}
+
+/* OpenCSD reads the code that follows a timestamp before it hands that on as an element. */
+static void watch_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
+                         const void *data, uint32_t size, const uint8_t *bytes)
+{
+    (void)index, (void)size, (void)bytes;
+    const ocsd_etmv4_i_pkt *packet = data;
+    if (operation == OCSD_OP_DATA && packet->type == ETM4_PKT_I_TIMESTAMP)
+        follower_set_time(((const struct session *)context)->follower, packet->ts.timestamp);
+}
+
+static void add_packet(struct etm_packets *packets, enum etm_packet_kind kind, uint64_t value)
+{
+    vec_push(&packets->list, (struct etm_packet){.value = value, .kind = (uint8_t)kind});
+}
+
+static void add_context(struct etm_packets *packets, const etmv4_context_t *context)
+{
+    packets->is_unusual |= context->updated && !context->SF;
+    add_packet(packets, ETM_THREAD,
+               (context->updated_c ? context->ctxtID : 0)
+                   ?: (context->updated_v ? context->VMID : 0));
+}
+
+static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t operation,
+                                        ocsd_trc_index_t index, const void *data)
+{
+    (void)index;
+    struct etm_packets *packets = (struct etm_packets *)(uintptr_t)context;
+    const ocsd_etmv4_i_pkt *packet = data;
+    switch (operation == OCSD_OP_DATA ? packet->type : ETM4_PKT_I_IGNORE) {
+    case ETM4_PKT_I_ATOM_F1:
+    case ETM4_PKT_I_ATOM_F2:
+    case ETM4_PKT_I_ATOM_F3:
+    case ETM4_PKT_I_ATOM_F4:
+    case ETM4_PKT_I_ATOM_F5:
+    case ETM4_PKT_I_ATOM_F6:
+        vec_push(&packets->list,
+                 (struct etm_packet){packet->atom.En_bits, ETM_ATOMS, packet->atom.num});
+        break;
+    case ETM4_PKT_I_ADDR_CTXT_L_32IS0:
+    case ETM4_PKT_I_ADDR_CTXT_L_64IS0:
+        add_context(packets, &packet->context);
+        __attribute__((fallthrough));
+    case ETM4_PKT_I_ADDR_MATCH:
+    case ETM4_PKT_I_ADDR_S_IS0:
+    case ETM4_PKT_I_ADDR_L_32IS0:
+    case ETM4_PKT_I_ADDR_L_64IS0:
+        add_packet(packets, ETM_ADDRESS, packet->v_addr.val);
+        break;
+    case ETM4_PKT_I_CTXT:
+        add_context(packets, &packet->context);
+        break;
+    case ETM4_PKT_I_EXCEPT:
+        add_packet(packets, ETM_EXCEPTION, 0);
+        break;
+    case ETM4_PKT_I_TRACE_ON:
+    case ETM4_PKT_I_OVERFLOW:
+        add_packet(packets, packet->type == ETM4_PKT_I_OVERFLOW ? ETM_OVERFLOW : ETM_TRACE_ON, 0);
+        break;
+    case ETM4_PKT_I_TIMESTAMP:
+        if (packets->is_emulated)
+            add_packet(packets, ETM_TIME, packet->ts.timestamp);
+        break;
+    case ETM4_PKT_I_NOTSYNC:
+    case ETM4_PKT_I_INCOMPLETE_EOT:
+    case ETM4_PKT_I_ASYNC:
+    case ETM4_PKT_I_TRACE_INFO:
+    case ETM4_PKT_I_EXCEPT_RTN:
+    case ETM4_PKT_I_CCNT_F1:
+    case ETM4_PKT_I_CCNT_F2:
+    case ETM4_PKT_I_CCNT_F3:
+    case ETM4_PKT_I_EVENT:
+    case ETM4_PKT_I_IGNORE:
+    case ETE_PKT_I_TS_MARKER:
+        break;
+    default:
+        packets->is_unusual = true;
+    }
+    /* Four frame syncs reset the decoder, where the sink has lost something. */
+    if (operation == OCSD_OP_RESET)
+        add_packet(packets, ETM_TRACE_ON, 0);
+    return OCSD_RESP_CONT;
+}
+
+static bool collect_packets(dcd_tree_handle_t tree, uint8_t channel, const struct etm_unit *unit,
+                            struct etm_packets *packets)
+{
+    enum {
+        CONDITIONS_AND_RETURN_STACK = 0x1700, /* in TRCCONFIGR */
+        WFX_MODE_BIT = 31,                    /* in TRCIDR2 */
+    };
+    packets->is_unusual = unit->trcidr8 != 0 || (unit->trcconfigr & CONDITIONS_AND_RETURN_STACK);
+    packets->traces_waits = unit->trcidr2 >> WFX_MODE_BIT & 1;
+    return !packets->is_unusual &&
+           ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_SINK,
+                                          (void *)take_packet, packets) == OCSD_OK;
+}
+
+/* Since Linux 6.4, a record announces the ID, and the register's value is out of date. */
+static uint32_t trace_id_of(const struct trace_recording *recording, const struct etm_unit *unit)
+{
+    const uint32_t cpu = id_map_get(&recording->cpu_by_number, unit->cpu);
+    const bool is_announced = cpu != NO_ID && recording->cpus.items[cpu].has_hardware_id;
+    return (is_announced ? recording->cpus.items[cpu].hardware_id : unit->trctraceidr) %
+           ETM_CHANNEL_COUNT;
+}
+
+static bool add_decoder(dcd_tree_handle_t tree, const struct etm_unit *unit, uint32_t trace_id,
+                        struct session *session)
+{
+    const ocsd_ete_cfg ete = {(uint32_t)unit->trcidr0,
+                              (uint32_t)unit->trcidr1,
+                              (uint32_t)unit->trcidr2,
+                              (uint32_t)unit->trcidr8,
+                              (uint32_t)unit->trcdevarch,
+                              (uint32_t)unit->trcconfigr,
+                              trace_id,
+                              ARCH_AA64,
+                              profile_CortexA};
+    const ocsd_etmv4_cfg etm = {.reg_idr0 = ete.reg_idr0,
+                                .reg_idr1 = ete.reg_idr1,
+                                .reg_idr2 = ete.reg_idr2,
+                                .reg_idr8 = ete.reg_idr8,
+                                .reg_configr = ete.reg_configr,
+                                .reg_traceidr = trace_id,
+                                .arch_ver = ARCH_AA64,
+                                .core_prof = profile_CortexA};
+    unsigned char channel;
+    if (ocsd_dt_create_decoder(
+            tree, unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I,
+            session->channels ? OCSD_CREATE_FLG_PACKET_PROC : OCSD_CREATE_FLG_FULL_DECODER,
+            unit->is_ete ? (const void *)&ete : (const void *)&etm, &channel) != OCSD_OK)
+        return false;
+    if (session->channels) {
+        session->channels[trace_id].is_emulated = session->is_emulated;
+        return collect_packets(tree, channel, unit, &session->channels[trace_id]);
+    }
+    /* Hardware stamps its trace by a clock that the records do not use. */
+    return !session->is_emulated ||
+           ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
+                                          (void *)watch_packet, session) == OCSD_OK;
+}
+
+/* The segment's own CPU comes first, as CPUs with different sinks may share an ID. */
+static bool add_decoders(dcd_tree_handle_t tree, struct session *session)
+{
+    const struct trace_recording *recording = session->recording;
+    bool is_taken[ETM_CHANNEL_COUNT] = {0};
+    size_t count = 0;
+    for (int is_own = 1; is_own >= 0; is_own--) {
+        vec_foreach (unit, &recording->etm.units) {
+            const uint32_t trace_id = trace_id_of(recording, unit);
+            if (((int32_t)unit->cpu == session->segment->cpu) != is_own || is_taken[trace_id] ||
+                (count && !session->segment->is_formatted))
+                continue;
+            is_taken[trace_id] = true;
+            count += add_decoder(tree, unit, trace_id, session);
+        }
+    }
+    return count > 0;
+}
+
+/* Returns false if OpenCSD met something fatal. A whole decoding marks that, and goes on. */
+static bool feed(dcd_tree_handle_t tree, const struct session *session, struct bytes trace)
+{
+    const size_t unit = session->segment->is_formatted ? FRAME_SIZE : 1;
+    const size_t size = MIN_OF(trace.size, UINT32_MAX) / unit * unit;
+    for (size_t done = 0; done < size;) {
+        uint32_t taken = 0;
+        const ocsd_datapath_resp_t response =
+            ocsd_dt_process_data(tree, OCSD_OP_DATA, (ocsd_trc_index_t)done,
+                                 (uint32_t)(size - done), trace.data + done, &taken);
+        done = align_up(done + MAX_OF(taken, 1), unit);
+        if (!OCSD_DATA_RESP_IS_FATAL(response))
+            continue;
+        if (!session->follower)
+            return false;
+        follower_gap(session->follower, GAP_DAMAGE);
+        ocsd_dt_process_data(tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+    }
+    ocsd_dt_process_data(tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
+    return true;
+}
+
+static bool attach_follower(dcd_tree_handle_t tree, struct session *session)
+{
+    return ocsd_dt_set_gen_elem_outfn(tree, take_element, session) == OCSD_OK &&
+           ocsd_dt_add_callback_trcid_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
+                                              session) == OCSD_OK;
+}
+
+static bool run_session(struct session *session, struct bytes trace)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    session->is_emulated = session->recording->file->metadata.emulator != NULL;
+    pthread_mutex_lock(&lock);
+    const dcd_tree_handle_t tree =
+        session->segment->is_formatted
+            ? ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED,
+                                   OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC)
+            : ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+    const bool succeeded = tree && add_decoders(tree, session) &&
+                           (!session->follower || attach_follower(tree, session)) &&
+                           feed(tree, session, trace);
+    if (tree)
+        ocsd_destroy_dcd_tree(tree);
+    pthread_mutex_unlock(&lock);
+    return succeeded;
+}
+
+void opencsd_decode(struct follower *follower, struct bytes trace)
+{
+    struct session session = {follower, follower->recording, follower->segment, .channels = NULL};
+    for (size_t channel = 0; channel < ETM_CHANNEL_COUNT; channel++)
+        session.tids[channel] = follower->segment->tid;
+    if (!run_session(&session, trace))
+        follower_gap(follower, GAP_DAMAGE);
+}
+
+bool opencsd_read_packets(const struct follower *follower, struct bytes trace,
+                          struct etm_packets channels[ETM_CHANNEL_COUNT])
+{
+    struct session session = {NULL, follower->recording, follower->segment, .channels = channels};
+    bool is_usual = run_session(&session, trace);
+    for (size_t channel = 0; channel < ETM_CHANNEL_COUNT; channel++)
+        is_usual &= !channels[channel].is_unusual;
+    return is_usual;
+}

@@ -1,0 +1,10 @@
+/* Cuts CoreSight buffers (ETMv4 and ETE) into segments, and decodes one. */
+#pragma once
+
+#include "symbolize/trace/follower.h"
+
+/* Appends a segment for each run of trace that the kernel accounted for. */
+void etm_split(const struct trace_recording *recording, trace_segments *segments);
+
+/* The follower has begun the segment. OpenCSD parses it, and follows what etm_walk() cannot. */
+void etm_decode_segment(struct follower *follower, bool uses_only_library);
