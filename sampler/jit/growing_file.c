@@ -15,15 +15,17 @@
 /* A link in a container must not lead out of it. Kernels before 5.6 cannot promise that. */
 static int open_folder(int root_fd, const char *folder)
 {
-    const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+    enum {
+        FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC
+    };
     if (root_fd == AT_FDCWD)
-        return open(folder, flags);
-    const struct open_how how = {.flags = flags,
+        return open(folder, FLAGS);
+    const struct open_how how = {.flags = FLAGS,
                                  .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     const int fd = (int)syscall(SYS_openat2, root_fd, folder, &how, sizeof how);
     if (fd >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
         return fd;
-    return openat(root_fd, folder[1] ? folder + 1 : ".", flags | O_NOFOLLOW);
+    return openat(root_fd, folder[1] ? folder + 1 : ".", FLAGS | O_NOFOLLOW);
 }
 
 struct growing_file growing_file_create(enum jit_format format, int root_fd, const char *path)
