@@ -1,20 +1,15 @@
 # `tracer report` beside `perf report`, both with inlined frames, on one recording of CPython.
-# perf makes the recording, so that neither reads a file made to suit tracer.
+# perf makes the recording, so that none of them reads a file made to suit tracer.
 
 perf record -q -e cpu-clock:u -F 4000 --call-graph dwarf,16384 -m 4M -o perf.data -- \
     /usr/bin/python3 "$bench/programs/workload.py" 10
-tracer report -i perf.data --json >report.json
-if ! jq -e 'any(.functions[]; .inlined and (.module | startswith("python")))' report.json >/dev/null
-then
+if ! has_inlined_frames perf.data python; then
     echo "/usr/bin/python3 has no debug information; install the matching python3-dbg" >&2
     exit 1
 fi
-echo "Report on $(jq '.events[0].samples' report.json) DWARF samples of CPython" \
-    "($(du -m perf.data | cut -f1) MiB, $(jq '.events[0].truncated' report.json) truncated)"
+echo "Report on $(samples_in perf.data) DWARF samples of CPython ($(du -m perf.data | cut -f1) MiB)"
 
-measure tracer 'tracer report -i perf.data'
-measure perf 'perf report --stdio'
-measure perf-no-inline 'perf report --stdio --no-inline'
-times_as_fast tracer perf 10
-times_as_fast tracer perf-no-inline
-peak_heap 200 tracer report -i perf.data
+beside_peers
+measure_slow perf 'perf report --stdio'
+times_as_fast tracer perf 25
+at_most "tracer's peak heap, MB" "$(heap_megabytes tracer report -i perf.data)" 200

@@ -1,4 +1,8 @@
-"""A spread of everyday interpreter work. Usage: workload.py CPU_SECONDS"""
+"""A spread of everyday interpreter work.
+
+Usage: workload.py CPU_SECONDS
+       workload.py --rounds COUNT    prints the seconds that they took
+"""
 import json
 import re
 import sys
@@ -25,5 +29,11 @@ def one_round():
     return fibonacci(18) + Node(7).count() + len(set(words)) + len(ordered)
 
 
-while time.process_time() < float(sys.argv[1]):
-    one_round()
+if sys.argv[1] == "--rounds":
+    start = time.perf_counter()
+    for _ in range(int(sys.argv[2])):
+        one_round()
+    print(time.perf_counter() - start)
+else:
+    while time.process_time() < float(sys.argv[1]):
+        one_round()

@@ -1,0 +1,21 @@
+# Ten times the samples, and two jobs against one. The file is tracer's own, and so compressed.
+
+for seconds in 2 20; do
+    tracer record -e cpu-clock:u -F 20000 --call-graph dwarf,16384 -o "$seconds.data" -- \
+        /usr/bin/python3 "$bench/programs/workload.py" "$seconds" 2>/dev/null
+done
+growth="$(samples_in 20.data) / $(samples_in 2.data)"
+echo "Report on $growth DWARF samples of CPython"
+
+measure small 'tracer report -i 2.data --jobs 1'
+measure one-job 'tracer report -i 20.data --jobs 1'
+measure two-jobs 'tracer report -i 20.data --jobs 2'
+times_as_fast two-jobs one-job 1.6
+same_output 'tracer export -i 20.data -o - --jobs 1' 'tracer export -i 20.data -o - --jobs 2'
+at_most 'time for ten times the samples' \
+    "$(elapsed one-job) / $(elapsed small) * 10 / ($growth)" 11
+for file in 2.data 20.data; do
+    printf '  peak heap for %s: %.0f MB, for %d distinct stacks\n' $file \
+        "$(heap_megabytes tracer report -i $file --jobs 1)" \
+        "$(tracer export -i $file --format folded -o - | wc -l)"
+done
