@@ -6,6 +6,7 @@
 #include "core/parallel.h"
 #include "core/selection.h"
 #include "core/text.h"
+#include "symbolize/pack.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -113,13 +114,25 @@ static enum pt_decoder_choice chosen_pt_decoder(void)
                                       : PT_DECODER_BEST;
 }
 
+// clang-format off
+#define INPUT_OPTION \
+    {.name = "input", \
+     .letter = 'i', \
+     .value_name = "FILE", \
+     .apply = set_input, \
+     .help = \
+         "the recording, by tracer or perf; - for standard\ninput (default: " DEFAULT_INPUT ")"}
+#define SYMFS_OPTION \
+    {.name = "symfs", \
+     .value_name = "DIR", \
+     .apply = set_symfs, \
+     .help = "look for binaries in DIR first, under their\nrecorded path and then by base name"}
+// clang-format on
+
+const struct command_option analysis_input_options[] = {INPUT_OPTION, SYMFS_OPTION, {0}};
+
 const struct command_option analysis_options[] = {
-    {.name = "input",
-     .letter = 'i',
-     .value_name = "FILE",
-     .apply = set_input,
-     .help =
-         "the recording, by tracer or perf; - for standard\ninput (default: " DEFAULT_INPUT ")"},
+    INPUT_OPTION,
     {.name = "event",
      .value_name = "NAME",
      .apply = set_event,
@@ -144,10 +157,7 @@ const struct command_option analysis_options[] = {
     {.name = "collapse-recursion",
      .apply = set_collapse_recursion,
      .help = "show each function once in a stack"},
-    {.name = "symfs",
-     .value_name = "DIR",
-     .apply = set_symfs,
-     .help = "look for binaries in DIR first, under their\nrecorded path and then by base name"},
+    SYMFS_OPTION,
     {.name = "raw-names", .apply = set_raw_names, .help = "show symbols as they are in the binary"},
     {.name = "jobs",
      .value_name = "N",
@@ -174,6 +184,7 @@ void analysis_free(struct analysis *analysis)
     vec_free(&analysis->load.roles.outlined);
     vec_free(&analysis->load.roles.through);
     profile_free(&analysis->profile);
+    perf_file_close(&analysis->file);
     notices_free(&analysis->notices);
 }
 
@@ -208,17 +219,23 @@ static bool select_event(struct analysis *analysis, struct error *error)
                                      : "this trace does not have");
 }
 
-bool analysis_load(struct analysis *analysis, struct error *error)
+bool analysis_open(struct analysis *analysis, struct error *error)
 {
-    CLEANUP(perf_file_close) struct perf_file file;
-    if (!perf_file_open(&file, analysis->input, &analysis->notices, error))
-        return advise_on_opening(analysis, error);
+    return perf_file_open(&analysis->file, analysis->input, &analysis->notices, error) ||
+           advise_on_opening(analysis, error);
+}
+
+static bool load_and_filter(struct analysis *analysis, struct error *error)
+{
+    if (!analysis_open(analysis, error))
+        return false;
     struct profile *profile = &analysis->profile;
-    profile_load(profile, &file, &analysis->load, &analysis->notices);
+    profile_load(profile, &analysis->file, &analysis->load, &analysis->notices);
     progress_clear();
     if (profile->events.count == 0)
         return error_set(error, ERROR_FORMAT,
-                         "cannot read %s: it ends before it describes any event", file.name);
+                         "cannot read %s: it ends before it describes any event",
+                         analysis->file.name);
     if (!profile_select_threads(profile, &analysis->threads, error) ||
         !select_event(analysis, error))
         return false;
@@ -227,6 +244,26 @@ bool analysis_load(struct analysis *analysis, struct error *error)
     if (analysis->collapses_recursion)
         profile_collapse_recursion(profile);
     return true;
+}
+
+bool analysis_load(struct analysis *analysis, struct error *error)
+{
+    const bool is_loaded = load_and_filter(analysis, error);
+    if (!analysis->keeps_file)
+        perf_file_close(&analysis->file);
+    return is_loaded;
+}
+
+static bool read_source(const void *context, const char *path, byte_buffer *text)
+{
+    const struct analysis *analysis = context;
+    struct error ignored;
+    return source_file_read(&analysis->file.metadata, analysis->load.symfs, path, text, &ignored);
+}
+
+struct source_cache analysis_sources(const struct analysis *analysis)
+{
+    return (struct source_cache){.read = read_source, .context = analysis};
 }
 
 const char *analysis_why_empty(const struct analysis *analysis)

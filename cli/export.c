@@ -4,7 +4,6 @@
 #include "cli/terminal.h"
 #include "core/text.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const struct export_format formats[] = {
@@ -63,16 +62,7 @@ static const struct export_format *format_for_path(const char *path)
 
 char *export_default_path(const char *input, const struct export_format *format)
 {
-    const char *name = text_equal(input, "-") ? "tracer" : path_base_name(input);
-    const size_t length = strlen(name) - (text_ends_with(name, ".data") ? strlen(".data") : 0);
-    return xasprintf("%.*s%s", (int)length, name, format->suffix);
-}
-
-static bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat status, other;
-    return stat(path, &status) == 0 && stat(other_path, &other) == 0 && S_ISREG(status.st_mode) &&
-           status.st_dev == other.st_dev && status.st_ino == other.st_ino;
+    return output_name_after(input, format->suffix);
 }
 
 static void mention_other_events(const struct analysis *analysis)

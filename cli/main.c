@@ -16,6 +16,7 @@ const struct command *const all_commands[] = {
     &view_command,
     &export_command,
     &script_command,
+    &pack_command,
     &stat_command,
     &list_command,
     &doctor_command,

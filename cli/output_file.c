@@ -50,3 +50,17 @@ void output_file_abandon(struct output_file *output)
         unlink(output->temporary);
     free(output->temporary);
 }
+
+bool is_same_file(const char *path, const char *other_path)
+{
+    struct stat status, other;
+    return stat(path, &status) == 0 && stat(other_path, &other) == 0 && S_ISREG(status.st_mode) &&
+           status.st_dev == other.st_dev && status.st_ino == other.st_ino;
+}
+
+char *output_name_after(const char *input, const char *ending)
+{
+    const char *name = text_equal(input, "-") ? "tracer" : path_base_name(input);
+    const size_t length = strlen(name) - (text_ends_with(name, ".data") ? strlen(".data") : 0);
+    return xasprintf("%.*s%s", (int)length, name, ending);
+}

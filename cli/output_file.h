@@ -19,3 +19,9 @@ bool output_file_commit(struct output_file *output, struct error *error);
 
 /* Closes the file, and leaves an earlier one as it was. */
 void output_file_abandon(struct output_file *output);
+
+/* Whether both lead to one regular file. */
+bool is_same_file(const char *path, const char *other_path);
+
+/* The base name of a recording, with another ending. The caller frees it. */
+char *output_name_after(const char *input, const char *ending);

@@ -126,6 +126,7 @@ static int run_report(int argc, char **argv)
     struct report_settings settings = {.min_percent = 0.5};
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
+    analysis.keeps_file = true;
     command_parse(&report_command, argc, argv, &settings, &analysis);
     if (settings.kind == VIEW_FUNCTIONS && analysis.load.roles.through.count)
         settings.kind = VIEW_DISPATCH;

@@ -30,6 +30,19 @@ int file_open_regular(const char *path, struct error *error)
     return -1;
 }
 
+int file_open_temporary(struct error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/tmp";
+    AUTO_FREE char *path = xasprintf("%s/tracer-XXXXXX", folder);
+    const int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, errno, "cannot create a file in %s", folder);
+    else
+        unlink(path);
+    return fd;
+}
+
 bool file_read(const char *path, byte_buffer *contents, struct error *error)
 {
     return file_read_start(path, SIZE_MAX, contents, error);

@@ -1,10 +1,5 @@
 #include "core/source_text.h"
 
-#include "core/file.h"
-#include "core/text.h"
-
-static const size_t MAX_SOURCE_SIZE = 64 * MIB;
-
 void source_cache_free(struct source_cache *cache)
 {
     vec_foreach (file, &cache->files) {
@@ -16,22 +11,12 @@ void source_cache_free(struct source_cache *cache)
     string_pool_free(&cache->paths);
 }
 
-static bool read_under(const char *folder, const char *path, byte_buffer *text)
-{
-    AUTO_FREE char *whole = xasprintf("%s%s%s", folder ?: "", folder ? "/" : "", path);
-    struct error ignored;
-    text->count = 0;
-    return file_read_start(whole, MAX_SOURCE_SIZE, text, &ignored);
-}
-
-static struct source_file read_source(const char *symfs, const char *path)
+static struct cached_source read_source(const struct source_cache *cache, const char *path)
 {
     AUTO_BUFFER byte_buffer text = {0};
-    if (!(symfs &&
-          (read_under(symfs, path, &text) || read_under(symfs, path_base_name(path), &text))) &&
-        !read_under(NULL, path, &text))
-        return (struct source_file){0};
-    struct source_file file = {.text = xcopy(buffer_text(&text), text.count + 1)};
+    if (!cache->read(cache->context, path, &text))
+        return (struct cached_source){0};
+    struct cached_source file = {.text = xcopy(buffer_text(&text), text.count + 1)};
     for (uint32_t at = 0; at < text.count; at++) {
         if (at == 0 || text.items[at - 1] == '\n')
             vec_push(&file.line_starts, at);
@@ -48,8 +33,8 @@ const char *source_cache_line(struct source_cache *cache, const char *path, uint
     const uint64_t key = (uintptr_t)string_pool_intern(&cache->paths, path);
     if (id_map_get(&cache->index, key) == NO_ID) {
         id_map_put(&cache->index, key, (uint32_t)cache->files.count);
-        vec_push(&cache->files, read_source(cache->symfs, path));
+        vec_push(&cache->files, read_source(cache, path));
     }
-    const struct source_file *file = &cache->files.items[id_map_get(&cache->index, key)];
+    const struct cached_source *file = &cache->files.items[id_map_get(&cache->index, key)];
     return line <= file->line_starts.count ? file->text + file->line_starts.items[line - 1] : NULL;
 }

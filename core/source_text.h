@@ -1,18 +1,21 @@
-/* Lines of source files, for reports to quote. The cache owns the text. Zero is empty. */
+/* Lines of source files, for reports to quote. The cache owns the text. */
 #pragma once
 
+#include "core/buffer.h"
 #include "core/string_pool.h"
 
-struct source_file {
+struct cached_source {
     char *text; /* its lines, each terminated; NULL if it cannot be read */
     u32_vec line_starts;
 };
 
 struct source_cache {
-    const char *symfs; /* or NULL; a file is looked for there first, as a binary is */
+    /* Set these two, and leave the rest zero. `read` appends a whole file. */
+    bool (*read)(const void *context, const char *path, byte_buffer *text);
+    const void *context;
     struct string_pool paths;
     struct id_map index;
-    VEC(struct source_file) files;
+    VEC(struct cached_source) files;
 };
 
 void source_cache_free(struct source_cache *cache);

@@ -46,6 +46,7 @@ struct recorder {
     struct destination destination;
     struct perf_metadata metadata;
     struct store store;
+    struct keeper *keeper;
 };
 
 struct recorder *recorder_create(struct kernel *kernel, const struct record_options *options,
@@ -64,6 +65,7 @@ struct recorder *recorder_create(struct kernel *kernel, const struct record_opti
         .snapshot_signal_fd = -1,
         .destination.fd = -1,
     };
+    recorder->keeper = keeper_create(&recorder->metadata, notices);
     pmu_table_read(&recorder->pmus, kernel);
     return recorder;
 }
@@ -78,6 +80,7 @@ void recorder_destroy(struct recorder *recorder)
     jit_watch_destroy(recorder->store.jit);
     runtime_switches_free(&recorder->switches);
     store_close(&recorder->store);
+    keeper_destroy(recorder->keeper);
     perf_metadata_free(&recorder->metadata);
     destination_close(&recorder->destination);
     extra_signal_close(recorder->snapshot_signal_fd);
@@ -252,6 +255,7 @@ static void synthesize_past(struct recorder *recorder, byte_buffer *out)
 static bool begin_storing(void *context, struct error *error)
 {
     struct recorder *recorder = context;
+    recorder->store.keeper = recorder->keeper;
     AUTO_BUFFER byte_buffer records = {0};
     synthesize_past(recorder, &records);
     return destination_commit(&recorder->destination, error) &&
@@ -351,7 +355,9 @@ static bool finish_file(struct recorder *recorder, struct spool *spool, struct e
         program_terminate(&recorder->program);
     return (!is_trace(recorder) ||
             tracing_finish(&recorder->tracing, &recorder->store, was_triggered, error)) &&
-           store_finish(&recorder->store, recorder->kernel, lost, error);
+           store_finish(&recorder->store, recorder->kernel, lost, error) &&
+           keeper_finish(recorder->keeper, recorder->destination.fd,
+                         &recorder->store.totals.file_size, error);
 }
 
 bool recorder_run(struct recorder *recorder, struct record_totals *totals, struct error *error)

@@ -167,6 +167,8 @@ static void report_progress(struct loader *loader, uint64_t file_offset)
 static void read_records(struct loader *loader, struct notices *notices)
 {
     loader->reader = perf_reader_create(loader->file, notices);
+    if (loader->options->jobs > 1)
+        perf_reader_expand_ahead(loader->reader);
     struct perf_order *order = perf_order_create(loader->reader, loader->file, notices);
     for (const struct perf_timed_record *timed; (timed = perf_order_next(order));) {
         report_progress(loader, timed->record.file_offset);
@@ -246,7 +248,7 @@ void profile_load(struct profile *profile, struct perf_file *file,
     profile->keeps_timeline = options->keep_timeline;
     struct loader loader = {.file = file, .options = options, .profile = profile};
     machine_init(&loader.machine, profile,
-                 (struct module_sources){&file->metadata, options->symfs});
+                 (struct module_sources){&file->metadata, options->symfs, .jobs = options->jobs});
     jit_table_init(&loader.machine.jit, file, notices);
     locations_init(&loader.locations, &loader.machine);
     stack_table_init(&loader.raw_stacks);
@@ -259,6 +261,8 @@ void profile_load(struct profile *profile, struct perf_file *file,
     merge_events(&loader.trace, profile);
     waits_add_costs(&loader.waits, options, loader.first_sample_time);
     name_stacks(&loader, notices);
+    if (options->inspect)
+        options->inspect(options->inspect_context, &loader.machine);
     waits_add_wall_clock(&loader.waits);
 
     trace_recording_free(&loader.trace);

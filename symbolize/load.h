@@ -13,6 +13,8 @@ enum pt_decoder_choice {
 
 struct branch_visitor;
 
+struct machine;
+
 struct load_options {
     const char *symfs; /* or NULL */
     uint64_t from_ns;  /* since the first sample; the range leaves out its end */
@@ -24,6 +26,9 @@ struct load_options {
     const char *listed; /* functions whose code and cost by instruction are wanted; or NULL */
     struct function_roles roles;
     void (*progress)(const char *activity, uint64_t done, uint64_t total); /* or NULL */
+    /* Called at the end, while the modules are still open; or NULL. */
+    void (*inspect)(void *context, struct machine *machine);
+    void *inspect_context;
 
     /* For branch traces: */
     bool needs_lines; /* else all of a function's lines count as one */

@@ -5,21 +5,29 @@
 
 #include <sys/mman.h>
 
-static struct module *intern_module(struct machine *machine, enum module_kind kind,
-                                    const char *path, const struct build_id *build_id)
+static struct module *intern_file(struct machine *machine, enum module_kind kind, const char *path,
+                                  const struct build_id *build_id, const struct file_origin *origin)
 {
     struct hash_probe probe = {hash_combine(hash_bytes(path, strlen(path)),
                                             hash_bytes(build_id->bytes, sizeof build_id->bytes))};
     for (uint32_t id; (id = hash_index_next(&machine->module_index, &probe)) != NO_ID;) {
         struct module *known = machine->modules.items[id];
         if (known->kind == kind && text_equal(known->path, path) &&
+            file_origin_equal(&known->origin, origin) &&
             (!build_id->size || build_id_equal(&known->build_id, build_id)))
             return known;
     }
     const uint32_t id = (uint32_t)machine->modules.count;
     hash_index_add(&machine->module_index, &probe, id);
     vec_push(&machine->modules, module_create(id, kind, path, build_id, &machine->sources));
-    return *vec_last(&machine->modules);
+    machine->modules.items[id]->origin = *origin;
+    return machine->modules.items[id];
+}
+
+static struct module *intern_module(struct machine *machine, enum module_kind kind,
+                                    const char *path)
+{
+    return intern_file(machine, kind, path, &(struct build_id){0}, &(struct file_origin){0});
 }
 
 struct module *machine_add_jit_module(struct machine *machine, struct jit_file *file)
@@ -35,15 +43,17 @@ struct module *machine_add_jit_module(struct machine *machine, struct jit_file *
 void machine_init(struct machine *machine, struct profile *profile, struct module_sources sources)
 {
     *machine = (struct machine){.profile = profile, .sources = sources};
-    const struct build_id none = {0};
-    machine->kernel = intern_module(machine, MODULE_KERNEL, "[kernel]", &none);
-    machine->unmapped = intern_module(machine, MODULE_UNMAPPED, UNKNOWN_NAME, &none);
+    if (sources.jobs > 1)
+        machine->sources.background = background_create(sources.jobs - 1);
+    machine->kernel = intern_module(machine, MODULE_KERNEL, "[kernel]");
+    machine->unmapped = intern_module(machine, MODULE_UNMAPPED, UNKNOWN_NAME);
 }
 
 void machine_free(struct machine *machine)
 {
     vec_foreach (module, &machine->modules)
         module_destroy(*module);
+    background_destroy(machine->sources.background);
     vec_foreach (space, &machine->spaces) {
         address_space_free(*space);
         free(*space);
@@ -91,22 +101,19 @@ uint32_t machine_thread(struct machine *machine, int32_t pid, int32_t tid)
     return id != NO_ID ? id : start_thread(machine, pid, tid, name_of(machine, pid));
 }
 
-static struct module *module_of(struct machine *machine, const struct perf_mmap *mmap)
+static struct module *module_of(struct machine *machine, const struct perf_mmap *mmap,
+                                uint64_t time)
 {
-    static const char deleted[] = " (deleted)";
-    const struct build_id none = {0};
     if (mmap_is_anonymous(mmap))
-        return intern_module(machine, MODULE_ANONYMOUS, "[anonymous]", &none);
+        return intern_module(machine, MODULE_ANONYMOUS, "[anonymous]");
     /* A 32-bit process has a vdso of its own, which no recording holds. */
     if (text_equal(mmap->path, PERF_VDSO_NAME) && mmap->runtime_address > UINT32_MAX)
-        return intern_module(machine, MODULE_VDSO, mmap->path, &none);
+        return intern_module(machine, MODULE_VDSO, mmap->path);
     if (mmap->path[0] == '[')
-        return intern_module(machine, MODULE_ANONYMOUS, mmap->path, &none);
-    /* Another file may now have the name; only a build ID can tell. */
-    const bool drop_mark = mmap->build_id.size && text_ends_with(mmap->path, deleted);
-    AUTO_FREE char *path =
-        xstrndup(mmap->path, strlen(mmap->path) - (drop_mark ? strlen(deleted) : 0));
-    return intern_module(machine, MODULE_FILE, path, &mmap->build_id);
+        return intern_module(machine, MODULE_ANONYMOUS, mmap->path);
+    const struct mapped_file file = mapped_file_of(machine->sources.metadata, mmap, time);
+    AUTO_FREE char *path = file.path;
+    return intern_file(machine, MODULE_FILE, path, &file.build_id, &file.origin);
 }
 
 static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, uint64_t time)
@@ -123,7 +130,7 @@ static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, ui
     jit_note_mapping(machine, mmap, may_be_generated, time);
     if (!is_code)
         return;
-    struct module *module = module_of(machine, mmap);
+    struct module *module = module_of(machine, mmap, time);
     address_space_map(machine_space(machine, mmap->pid),
                       (struct mapping){
                           .runtime_address = mmap->runtime_address,

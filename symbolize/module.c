@@ -2,7 +2,8 @@
 
 #include "core/text.h"
 #include "formats/vdso.h"
-#include "symbolize/elf/locate.h"
+#include "symbolize/elf/debug_info.h"
+#include "symbolize/elf/expand.h"
 #include "symbolize/elf/plt.h"
 
 #include <sys/utsname.h>
@@ -28,7 +29,9 @@ void module_destroy(struct module *module)
     cfi_table_free(&module->debug_frame.table);
     vec_free(&module->symbols);
     vec_free(&module->stubs);
+    debug_info_close(module->debug_info);
     elf_image_close(module->image);
+    elf_image_close(module->mini_debug_info);
     elf_image_close(module->debug);
     notices_free(&module->notices);
     free(module->why_no_image);
@@ -66,38 +69,72 @@ static struct elf_image *open_vdso(const struct module *module, struct error *er
     return NULL;
 }
 
+struct binary_search module_search(struct module *module)
+{
+    return (struct binary_search){.metadata = module->sources->metadata,
+                                  .symfs = module->sources->symfs,
+                                  .path = module->path,
+                                  .build_id = module->build_id,
+                                  .origin = module->origin,
+                                  .notices = &module->notices};
+}
+
+/* Decompressing is the slowest part of naming, so it starts while the samples are being read. */
+static void begin_debug_info(struct module *module)
+{
+    const struct binary_search search = module_search(module);
+    module->debug = find_debug_file(&search, module->image);
+    const struct elf_image *image = module->debug ? module->debug : module->image;
+    if (elf_image_has_dwarf(image))
+        module->debug_info =
+            debug_info_begin(&search, module->image, image, module->sources->background);
+}
+
 struct elf_image *module_image(struct module *module)
 {
     if (module->image_was_sought || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
         return module->image;
     module->image_was_sought = true;
-    if (!module->build_id.size)
+    if (module->origin.is_unstamped || module->kind == MODULE_VDSO)
         module->build_id = recorded_build_id(module->sources->metadata, module->path);
     struct error error = {0};
-    module->image = module->kind == MODULE_VDSO ? open_vdso(module, &error)
-                                                : locate_binary(module->path, &module->build_id,
-                                                                module->sources->symfs, &error);
+    const struct binary_search search = module_search(module);
+    module->image =
+        module->kind == MODULE_VDSO ? open_vdso(module, &error) : find_binary(&search, &error);
     if (!module->image) {
         module->why_no_image = xstrdup(error.message);
         module->image_is_absent = error.kind == ERROR_SYSTEM && error.errno_value == 0;
+    } else if (module->kind == MODULE_FILE) {
+        begin_debug_info(module);
     }
     return module->image;
 }
 
 static struct elf_image *debug_file(struct module *module)
 {
-    const struct elf_image *image = module_image(module);
-    if (image && !module->debug_was_sought && !elf_image_has_dwarf(image))
-        module->debug =
-            locate_debug_file(image, module->path, module->sources->symfs, &module->notices);
-    module->debug_was_sought = true;
+    module_image(module);
     return module->debug;
 }
 
-struct elf_image *module_dwarf_image(struct module *module)
+const struct debug_info *module_debug_info(struct module *module)
 {
-    struct elf_image *image = debug_file(module) ? module->debug : module->image;
-    return image && elf_image_has_dwarf(image) ? image : NULL;
+    if (module_image(module) && module->debug_info && !module->debug_info_is_open &&
+        !debug_info_finish(module->debug_info)) {
+        debug_info_close(module->debug_info);
+        module->debug_info = NULL;
+    }
+    module->debug_info_is_open = true;
+    return module->debug_info;
+}
+
+static void add_mini_debug_info(struct module *module)
+{
+    struct error error;
+    module->mini_debug_info = mini_debug_info_open(module->image, &error);
+    if (module->mini_debug_info)
+        symbol_table_add(&module->symbols, module->mini_debug_info);
+    else if (error.kind)
+        notices_add(&module->notices, "%s", error.message);
 }
 
 static const symbol_table *symbols(struct module *module)
@@ -109,6 +146,8 @@ static const symbol_table *symbols(struct module *module)
             symbol_table_add(&module->symbols, module->image);
         if (debug_file(module))
             symbol_table_add(&module->symbols, module->debug);
+        else
+            add_mini_debug_info(module);
         symbol_table_finish(&module->symbols);
     }
     module->symbols_are_loaded = true;

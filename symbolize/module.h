@@ -4,8 +4,10 @@
  */
 #pragma once
 
+#include "core/background.h"
 #include "core/notices.h"
 #include "formats/perf/metadata.h"
+#include "symbolize/elf/parts.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/unwind/cfi.h"
 
@@ -22,6 +24,8 @@ enum module_kind {
 struct module_sources {
     const struct perf_metadata *metadata;
     const char *symfs; /* or NULL */
+    unsigned jobs;
+    struct background *background; /* the machine's; NULL with one job */
 };
 
 struct lazy_cfi {
@@ -35,6 +39,7 @@ struct module {
     char *path;
     const char *name;
     struct build_id build_id; /* as recorded; may be empty */
+    struct file_origin origin;
     const struct module_sources *sources;
     struct jit_file *jit; /* of a MODULE_JIT; borrowed */
 
@@ -42,8 +47,10 @@ struct module {
     struct elf_image *image;
     char *why_no_image;
     bool image_is_absent; /* as opposed to present and unusable */
-    bool debug_was_sought;
     struct elf_image *debug;
+    struct elf_image *mini_debug_info;
+    struct debug_info *debug_info;
+    bool debug_info_is_open;
     bool symbols_are_loaded;
     symbol_table symbols;
     bool stubs_are_loaded;
@@ -60,8 +67,11 @@ void module_destroy(struct module *module);
 /* NULL if there is no file, or none that can be trusted. */
 struct elf_image *module_image(struct module *module);
 
-/* The binary or its debug file, whichever has DWARF; or NULL. */
-struct elf_image *module_dwarf_image(struct module *module);
+/* NULL if there is no DWARF. */
+const struct debug_info *module_debug_info(struct module *module);
+
+/* How its files are looked for. It borrows from the module. */
+struct binary_search module_search(struct module *module);
 
 /* These give NULL if nothing covers the address. */
 const struct elf_symbol *module_symbol(struct module *module, uint64_t link_address);

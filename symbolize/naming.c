@@ -1,8 +1,8 @@
 #include "symbolize/naming.h"
 
 #include "core/text.h"
-#include "formats/kallsyms.h"
 #include "symbolize/jit/naming.h"
+#include "symbolize/kernel_symbols.h"
 #include "symbolize/names.h"
 
 #include <inttypes.h>
@@ -50,40 +50,16 @@ static void add_nameless(struct module_names *names)
              });
 }
 
-/* Returns how far the kernel in `table` has moved from the recorded one. */
-static uint64_t load_kernel_symbols(const struct module_names *names, struct kallsyms *table)
-{
-    const struct machine *machine = names->machine;
-    const struct perf_metadata *metadata = machine->sources.metadata;
-    if (metadata->kallsyms.count) {
-        kallsyms_parse(table, buffer_bytes(&metadata->kallsyms));
-        return 0;
-    }
-    const char *problem = "the recording is from another kernel";
-    if (recorded_on_running_kernel(metadata)) {
-        kallsyms_read_running(table);
-        const uint64_t anchor = machine->kernel_anchor && machine->kernel_anchor_runtime_address
-                                    ? kallsyms_address_of(table, machine->kernel_anchor)
-                                    : 0;
-        if (anchor)
-            return anchor - machine->kernel_anchor_runtime_address;
-        problem = "its addresses are hidden (see kernel.kptr_restrict, or run as root)";
-        kallsyms_free(table);
-    }
-    notices_add(&names->module->notices, "kernel functions have no names: %s", problem);
-    return 0;
-}
-
 static void name_kernel(struct namer *namer)
 {
     struct module_names *names = namer->names;
     CLEANUP(kallsyms_free) struct kallsyms table = {0};
-    const uint64_t shift = load_kernel_symbols(names, &table);
+    const char *problem = kernel_symbols_load(names->machine, &table);
+    if (problem)
+        notices_add(&names->module->notices, "kernel functions have no names: %s", problem);
     vec_foreach (location, &names->locations) {
-        const struct kernel_symbol *symbol =
-            kallsyms_find(&table, (*location)->link_address + shift);
-        /* After a reboot, loadable modules have moved by other distances. */
-        if (!symbol || (shift && symbol->module)) {
+        const struct kernel_symbol *symbol = kallsyms_find(&table, (*location)->link_address);
+        if (!symbol) {
             add_nameless(names);
             continue;
         }
@@ -103,13 +79,11 @@ static void read_source(struct namer *namer)
     u64_vec link_addresses = {0};
     vec_foreach (location, &names->locations)
         vec_push(&link_addresses, (*location)->link_address);
-    vec_resize(&namer->source.ranges, link_addresses.count);
-    struct elf_image *image = module_dwarf_image(names->module);
-    struct error error;
-    if (image && !source_resolve(image, &link_addresses, &names->strings, &namer->source, &error))
-        notices_add(&names->module->notices, "%s", error.message);
+    const struct debug_info *info = module_debug_info(names->module);
+    source_resolve(info, &link_addresses, names->module->sources->jobs, &names->strings,
+                   &namer->source);
 
-    for (size_t i = 0; image && i < link_addresses.count; i++) {
+    for (size_t i = 0; info && i < link_addresses.count; i++) {
         const struct frame_range range = namer->source.ranges.items[i];
         const struct elf_symbol *symbol =
             range.count ? module_symbol(names->module, link_addresses.items[i]) : NULL;

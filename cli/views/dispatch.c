@@ -377,7 +377,7 @@ void print_dispatch(const struct view *view)
     struct printer printer = {
         .view = view,
         .report = report,
-        .sources.symfs = view->analysis->load.symfs,
+        .sources = analysis_sources(view->analysis),
         .is_counted = report->evidence != EVIDENCE_CALL_STACKS,
         .has_changes = report->evidence >= EVIDENCE_PROBES,
         .has_predictions = report->evidence == EVIDENCE_BRANCH_STACKS &&

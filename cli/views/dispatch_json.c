@@ -75,7 +75,7 @@ static void write_interpreter(struct json_writer *json, const struct view *view,
 
 void write_dispatch_json(struct json_writer *json, const struct view *view)
 {
-    CLEANUP(source_cache_free) struct source_cache sources = {.symfs = view->analysis->load.symfs};
+    CLEANUP(source_cache_free) struct source_cache sources = analysis_sources(view->analysis);
     json_write_text(json, "evidence", dispatch_evidence_name(view->dispatch->evidence));
     json_write_array_start(json, "sites");
     vec_foreach (site, &view->dispatch->sites)

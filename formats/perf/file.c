@@ -140,22 +140,44 @@ static bool read_header(struct perf_file *file, struct notices *notices, struct 
     return read_features(file, &header, notices, error);
 }
 
+/* The archive is set aside, so that what precedes it reads as it did before packing. */
+static void open_archive(struct perf_file *file, struct notices *notices)
+{
+    struct archive *archive = &file->metadata.archive;
+    if (!archive_open(archive, file->contents))
+        notices_add(notices, "%s: the list of its packed files is damaged", file->name);
+    file->contents.size -= archive->bytes.size;
+}
+
+static bool read_packed_extras(struct perf_file *file, struct notices *notices, struct error *error)
+{
+    struct perf_metadata *metadata = &file->metadata;
+    const struct archive_member *member = archive_find(&metadata->archive, PACKED_EXTRAS_KEY);
+    metadata->is_packed = member != NULL;
+    AUTO_BUFFER byte_buffer block = {0};
+    if (!member || (archive_read(&metadata->archive, member, &block, error) &&
+                    perf_extras_decode(metadata, buffer_bytes(&block), error)))
+        return true;
+    if (error->kind != ERROR_UNSUPPORTED)
+        notices_add(notices, "%s: %s", file->name, error->message);
+    return error->kind != ERROR_UNSUPPORTED;
+}
+
 bool perf_file_parse(struct perf_file *file, const char *name, struct bytes contents,
                      struct notices *notices, struct error *error)
 {
     *file = (struct perf_file){.name = name, .contents = contents};
-    return read_header(file, notices, error) || error_prefix(error, "cannot read %s", name);
+    open_archive(file, notices);
+    return (read_header(file, notices, error) && read_packed_extras(file, notices, error)) ||
+           error_prefix(error, "cannot read %s", name);
 }
 
 /* A stream goes to a nameless file first, since parts of a recording are read out of order. */
 static bool map_stream(int input, const char *name, struct bytes *contents, struct error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    AUTO_FREE char *path = xasprintf("%s/tracer-XXXXXX", folder && *folder ? folder : "/tmp");
-    AUTO_CLOSE const int copy = mkostemp(path, O_CLOEXEC);
+    AUTO_CLOSE const int copy = file_open_temporary(error);
     if (copy < 0)
-        return error_set_errno(error, errno, "cannot make a temporary copy of %s", name);
-    unlink(path);
+        return error_prefix(error, "cannot make a temporary copy of %s", name);
     AUTO_FREE uint8_t *block = xmalloc(MIB);
     for (bool first = true;; first = false) {
         const ssize_t got = read(input, block, MIB);
@@ -200,12 +222,17 @@ bool perf_file_open(struct perf_file *file, const char *path, struct notices *no
         return false;
     const bool parsed = perf_file_parse(file, name, contents, notices, error);
     file->is_mapped = true;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        file->metadata.finished_wall_ns = timespec_ns(status.st_mtim);
     return parsed;
 }
 
 void perf_file_close(struct perf_file *file)
 {
+    file->contents.size += file->metadata.archive.bytes.size;
     if (file->is_mapped)
         file_unmap(&file->contents);
     perf_metadata_free(&file->metadata);
+    *file = (struct perf_file){0};
 }

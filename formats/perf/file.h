@@ -6,7 +6,7 @@
 
 struct perf_file {
     const char *name;      /* for messages; borrowed */
-    struct bytes contents; /* all of the file */
+    struct bytes contents; /* all of the file but its archive */
     bool is_mapped;        /* `contents` is a mapping that the file owns */
     uint64_t data_start;   /* file offsets of the records */
     uint64_t data_end;

@@ -87,7 +87,11 @@ enum tracer_extra {
     TRACER_EXTRA_KALLSYMS = 258,    /* the lines of /proc/kallsyms that the samples need */
     TRACER_EXTRA_EMULATOR = 259,    /* text: the emulator that made the branch trace */
     TRACER_EXTRA_CLOCK_PAIRS = 260, /* struct clock_pair, each */
+    TRACER_EXTRA_STAMPS = 280,      /* of the files whose mappings name no build ID */
 };
+
+/* The member of a packed recording's archive that is a third block of extras. */
+#define PACKED_EXTRAS_KEY "extras"
 
 /*
  * Starts a sample's frame-pointer chain when that follows the sample's last field. In the call

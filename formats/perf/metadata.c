@@ -34,6 +34,8 @@ void perf_metadata_free(struct perf_metadata *metadata)
     buffer_free(&metadata->vdso);
     buffer_free(&metadata->kallsyms);
     vec_free(&metadata->clock_pairs);
+    vec_free(&metadata->stamps);
+    archive_free(&metadata->archive);
     string_pool_free(&metadata->strings);
 }
 
@@ -215,6 +217,9 @@ void perf_metadata_encode(const struct perf_metadata *metadata, uint32_t kind, b
     case TRACER_EXTRA_VDSO:
         buffer_append(out, metadata->vdso.items, metadata->vdso.count);
         break;
+    case TRACER_EXTRA_STAMPS:
+        stamps_encode(&metadata->stamps, out);
+        break;
     case TRACER_EXTRA_KALLSYMS:
         buffer_append(out, metadata->kallsyms.items, metadata->kallsyms.count);
         break;
@@ -256,6 +261,9 @@ bool perf_metadata_decode(struct perf_metadata *metadata, uint32_t kind, struct 
         break;
     case TRACER_EXTRA_VDSO:
         decode_blob(&metadata->vdso, section);
+        break;
+    case TRACER_EXTRA_STAMPS:
+        stamps_decode(&metadata->stamps, &cursor, &metadata->strings);
         break;
     case TRACER_EXTRA_KALLSYMS:
         decode_blob(&metadata->kallsyms, section);

@@ -8,8 +8,10 @@
 #include "core/buffer.h"
 #include "core/error.h"
 #include "core/string_pool.h"
+#include "formats/archive.h"
 #include "formats/build_id.h"
 #include "formats/perf/layout.h"
+#include "formats/stamps.h"
 
 struct perf_event_info {
     struct perf_event_attr attr;
@@ -49,7 +51,13 @@ struct perf_metadata {
     const char *emulator;
     byte_buffer vdso;
     byte_buffer kallsyms;
+    file_stamps stamps;
     VEC(struct clock_pair) clock_pairs; /* from the start and the end of a hardware trace */
+
+    /* Only when reading: */
+    struct archive archive;
+    bool is_packed;
+    uint64_t finished_wall_ns; /* when the file was last written; zero if unknown */
 };
 
 void perf_metadata_free(struct perf_metadata *metadata);

@@ -1,25 +1,18 @@
 #include "formats/perf/reader.h"
 
 #include "core/cursor.h"
+#include "formats/perf/expander.h"
 #include "formats/perf/sideband.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <zstd.h>
 
 enum {
-    CHUNK_SIZE = 512 * 1024,
     HEADER_SIZE = sizeof(struct perf_event_header)
 };
 
 /* Pages this far behind are given back, so that resident memory does not grow with the file. */
 static const uint64_t RESIDENT_WINDOW = 32 * MIB;
-
-struct perf_chunk {
-    size_t references;
-    size_t filled;
-    uint8_t bytes[CHUNK_SIZE];
-};
 
 struct perf_reader {
     struct perf_file *file;
@@ -28,14 +21,12 @@ struct perf_reader {
     uint64_t resident_from;
     struct id_map event_by_id;
 
-    ZSTD_DCtx *decompressor;
-    ZSTD_inBuffer compressed;
+    bool expands_ahead;
+    struct perf_expander *expander; /* from the first compressed record on */
     uint64_t compressed_offset;
-    bool output_may_remain;
-    struct perf_chunk *chunk;
-    size_t chunk_position;
-    VEC(struct perf_chunk *) all_chunks;
-    VEC(struct perf_chunk *) spare_chunks;
+    struct perf_run run;
+    struct cursor undelivered; /* of the run */
+    size_t chunks_in_use;
 };
 
 static void index_event(struct perf_reader *reader, size_t index)
@@ -49,6 +40,7 @@ struct perf_reader *perf_reader_create(struct perf_file *file, struct notices *n
     struct perf_reader *reader = xcalloc(1, sizeof *reader);
     reader->file = file;
     reader->notices = notices;
+    reader->run.is_last = true;
     reader->records =
         cursor_at((struct bytes){file->contents.data, file->data_end}, file->data_start);
     for (size_t i = 0; i < file->metadata.events.count; i++)
@@ -60,19 +52,22 @@ void perf_reader_destroy(struct perf_reader *reader)
 {
     if (!reader)
         return;
-    vec_foreach (chunk, &reader->all_chunks)
-        free(*chunk);
-    vec_free(&reader->all_chunks);
-    vec_free(&reader->spare_chunks);
+    perf_expander_destroy(reader->expander);
     id_map_free(&reader->event_by_id);
-    ZSTD_freeDCtx(reader->decompressor);
     free(reader);
+}
+
+void perf_reader_expand_ahead(struct perf_reader *reader)
+{
+    reader->expands_ahead = true;
 }
 
 static void release_chunk(struct perf_reader *reader, struct perf_chunk *chunk)
 {
-    if (chunk && --chunk->references == 0)
-        vec_push(&reader->spare_chunks, chunk);
+    if (!chunk || --chunk->references > 0)
+        return;
+    perf_expander_recycle(reader->expander, chunk);
+    reader->chunks_in_use--;
 }
 
 void perf_reader_hold(const struct perf_record *record)
@@ -88,7 +83,7 @@ void perf_reader_release(struct perf_reader *reader, const struct perf_record *r
 
 size_t perf_reader_held_bytes(const struct perf_reader *reader)
 {
-    return (reader->all_chunks.count - reader->spare_chunks.count) * CHUNK_SIZE;
+    return reader->chunks_in_use * PERF_CHUNK_SIZE;
 }
 
 uint32_t perf_reader_event_by_id(const struct perf_reader *reader, uint64_t event_id)
@@ -113,75 +108,40 @@ static void stop_at_damage(struct perf_reader *reader, uint64_t file_offset, con
                 " bytes from there on are ignored",
                 reader->file->name, file_offset, cause, reader->file->data_end - file_offset);
     reader->records.failed = true;
-    reader->compressed = (ZSTD_inBuffer){0};
-    reader->output_may_remain = false;
-    reader->chunk_position = reader->chunk ? reader->chunk->filled : 0;
+    reader->undelivered.failed = true;
+    reader->run = (struct perf_run){.chunk = reader->run.chunk, .is_last = true};
 }
 
-static struct bytes undelivered_bytes(const struct perf_reader *reader)
+static void take_run(struct perf_reader *reader)
 {
-    if (!reader->chunk)
-        return (struct bytes){0};
-    return (struct bytes){reader->chunk->bytes + reader->chunk_position,
-                          reader->chunk->filled - reader->chunk_position};
-}
-
-/* Records may span compressed records, so the unfinished one moves to the new chunk. */
-static void start_chunk(struct perf_reader *reader)
-{
-    if (reader->spare_chunks.count == 0) {
-        vec_push(&reader->all_chunks, xmalloc(sizeof(struct perf_chunk)));
-        vec_push(&reader->spare_chunks, *vec_last(&reader->all_chunks));
-    }
-    struct perf_chunk *chunk = reader->spare_chunks.items[--reader->spare_chunks.count];
-    const struct bytes unfinished = undelivered_bytes(reader);
-    if (unfinished.size)
-        memcpy(chunk->bytes, unfinished.data, unfinished.size);
-    chunk->references = 1;
-    chunk->filled = unfinished.size;
-    release_chunk(reader, reader->chunk);
-    reader->chunk = chunk;
-    reader->chunk_position = 0;
-}
-
-static void decompress_more(struct perf_reader *reader)
-{
-    if (!reader->decompressor)
-        reader->decompressor = ZSTD_createDCtx();
-    if (!reader->decompressor) {
-        stop_at_damage(reader, reader->compressed_offset, "no memory to decompress it");
+    struct perf_chunk *previous = reader->run.chunk;
+    reader->run = perf_expander_next(reader->expander);
+    reader->undelivered = cursor_over(reader->run.records);
+    if (reader->run.chunk == previous)
         return;
+    release_chunk(reader, previous);
+    if (reader->run.chunk) {
+        reader->run.chunk->references = 1;
+        reader->chunks_in_use++;
     }
-    if (!reader->chunk || reader->chunk->filled == CHUNK_SIZE)
-        start_chunk(reader);
-    ZSTD_outBuffer out = {reader->chunk->bytes, CHUNK_SIZE, reader->chunk->filled};
-    const size_t result = ZSTD_decompressStream(reader->decompressor, &out, &reader->compressed);
-    reader->chunk->filled = out.pos;
-    reader->output_may_remain = out.pos == out.size;
-    if (ZSTD_isError(result))
-        stop_at_damage(reader, reader->compressed_offset, ZSTD_getErrorName(result));
 }
 
 static bool next_decompressed(struct perf_reader *reader, struct perf_record *record)
 {
-    for (;;) {
-        const struct bytes available = undelivered_bytes(reader);
-        const struct perf_event_header header = perf_record_header(available);
-        if (available.size >= HEADER_SIZE && header.size < HEADER_SIZE) {
-            stop_at_damage(reader, reader->compressed_offset, "a record has an impossible size");
-        } else if (available.size >= HEADER_SIZE && header.size <= available.size) {
-            *record = (struct perf_record){.type = header.type,
-                                           .bytes = {available.data, header.size},
-                                           .file_offset = reader->compressed_offset,
-                                           .chunk = reader->chunk};
-            reader->chunk_position += header.size;
-            return true;
-        } else if (reader->compressed.pos < reader->compressed.size || reader->output_may_remain) {
-            decompress_more(reader);
-        } else {
+    while (!cursor_remaining(&reader->undelivered)) {
+        if (reader->run.damage)
+            stop_at_damage(reader, reader->compressed_offset, reader->run.damage);
+        if (reader->run.is_last)
             return false;
-        }
+        take_run(reader);
     }
+    struct cursor ahead = reader->undelivered;
+    const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
+    *record = (struct perf_record){.type = header.type,
+                                   .bytes = cursor_bytes(&reader->undelivered, header.size),
+                                   .file_offset = reader->compressed_offset,
+                                   .chunk = reader->run.chunk};
+    return true;
 }
 
 static void drop_old_pages(struct perf_reader *reader)
@@ -208,12 +168,7 @@ bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *rec
         stop_at_damage(reader, record->file_offset, "a record has an impossible size");
         return false;
     }
-    record->bytes = cursor_bytes(cursor, has_header ? header.size : HEADER_SIZE);
-    struct cursor body = cursor_at(record->bytes, HEADER_SIZE);
-    if (header.type == PERF_TOOL_AUXTRACE)
-        record->payload = cursor_bytes(cursor, cursor_u64(&body));
-    else if (header.type == PERF_TOOL_TRACING_DATA)
-        cursor_skip(cursor, cursor_u32(&body));
+    record->bytes = perf_stored_record(cursor, &record->payload);
     if (!cursor->failed)
         return true;
     if (!reader->file->is_incomplete)
@@ -256,15 +211,17 @@ static bool absorb(struct perf_reader *reader, const struct perf_record *record)
     struct cursor body = cursor_at(record->bytes, HEADER_SIZE);
     switch (record->type) {
     case PERF_TOOL_COMPRESSED:
-    case PERF_TOOL_COMPRESSED2: {
-        const struct bytes payload = record->type == PERF_TOOL_COMPRESSED
-                                         ? cursor_rest(&body)
-                                         : cursor_bytes(&body, cursor_u64(&body));
-        body.failed |= record->chunk != NULL; /* compression does not nest */
-        reader->compressed = (ZSTD_inBuffer){payload.data, payload.size, 0};
+    case PERF_TOOL_COMPRESSED2:
+        /* Compression does not nest. */
+        body.failed = record->chunk || perf_compressed_payload(record->bytes).failed;
+        if (!body.failed && !reader->expander) {
+            struct cursor stored = reader->records;
+            cursor_seek(&stored, record->file_offset);
+            reader->expander = perf_expander_create(stored, reader->expands_ahead);
+        }
         reader->compressed_offset = record->file_offset;
+        reader->run.is_last = false;
         break;
-    }
     case PERF_TOOL_ATTR:
         read_pipe_attribute(reader, &body);
         break;
@@ -293,7 +250,7 @@ bool perf_reader_next(struct perf_reader *reader, struct perf_record *record)
     while (next_decompressed(reader, record) || perf_reader_next_stored(reader, record))
         if (!absorb(reader, record))
             return true;
-    if (undelivered_bytes(reader).size && !reader->file->is_incomplete)
+    if (reader->run.leaves_partial_record && !reader->file->is_incomplete)
         stop_at_damage(reader, reader->file->data_end, "the last compressed record is cut off");
     return false;
 }

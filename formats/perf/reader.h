@@ -24,6 +24,9 @@ struct perf_reader;
 struct perf_reader *perf_reader_create(struct perf_file *file, struct notices *notices);
 void perf_reader_destroy(struct perf_reader *reader);
 
+/* Lets it decompress on another thread. Call it before the first record. */
+void perf_reader_expand_ahead(struct perf_reader *reader);
+
 /* False at the end. The record is valid until the next call, unless it is held. */
 bool perf_reader_next(struct perf_reader *reader, struct perf_record *record);
 

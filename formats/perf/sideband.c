@@ -28,7 +28,7 @@ static void read_file_identity(struct cursor *cursor, uint16_t misc, struct perf
         mmap->device_major = cursor_u32(cursor);
         mmap->device_minor = cursor_u32(cursor);
         mmap->inode = cursor_u64(cursor);
-        cursor_u64(cursor); /* inode generation */
+        mmap->inode_generation = cursor_u64(cursor);
     }
 }
 

@@ -19,8 +19,9 @@ struct perf_mmap {
     uint32_t device_major;
     uint32_t device_minor;
     uint64_t inode;
-    uint32_t protection; /* PROT_* */
-    uint32_t flags;      /* MAP_* */
+    uint64_t inode_generation; /* only read */
+    uint32_t protection;       /* PROT_* */
+    uint32_t flags;            /* MAP_* */
     bool is_kernel;
     const char *path;
 };

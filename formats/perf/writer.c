@@ -195,7 +195,8 @@ static void encode_trace_index(const struct perf_writer *writer, byte_buffer *ou
 
 static void encode_feature(const struct perf_writer *writer, uint32_t feature, byte_buffer *out)
 {
-    static const uint32_t known_at_end[] = {TRACER_EXTRA_KALLSYMS, TRACER_EXTRA_CLOCK_PAIRS};
+    static const uint32_t known_at_end[] = {TRACER_EXTRA_STAMPS, TRACER_EXTRA_KALLSYMS,
+                                            TRACER_EXTRA_CLOCK_PAIRS};
     if (feature == PERF_FEATURE_COMPRESSED)
         encode_compression(writer, out);
     else if (feature == PERF_FEATURE_AUXTRACE_INDEX)

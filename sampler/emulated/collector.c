@@ -12,6 +12,8 @@ static const uint64_t AUX_FLAG_UNFORMATTED = 0x100;
 bool collector_open(struct collector *collector, int fd, struct error *error)
 {
     collector->arch = collector->session->emulator.arch;
+    collector->fd = fd;
+    collector->keeper = keeper_create(collector->metadata, collector->notices);
     collector->writer = perf_writer_create(fd, collector->metadata, error);
     AUTO_BUFFER byte_buffer info = {0};
     trace_unit_append_info(collector->arch, &info);
@@ -23,6 +25,8 @@ void collector_close(struct collector *collector)
 {
     perf_writer_destroy(collector->writer);
     collector->writer = NULL;
+    keeper_destroy(collector->keeper);
+    collector->keeper = NULL;
     id_map_free(&collector->seen_tids);
     id_map_free(&collector->listed_binaries);
     buffer_free(&collector->records);
@@ -52,6 +56,7 @@ static bool fail_as_damaged(struct error *error)
 
 static void list_binary(struct collector *collector, struct bytes record)
 {
+    keeper_note(collector->keeper, record);
     struct perf_mmap mmap;
     if (!perf_mmap_parse(record, &mmap) || !mmap.build_id.size)
         return;
@@ -271,5 +276,5 @@ bool collector_finish(struct collector *collector, struct error *error)
                     MAX_CHANNELS);
     collector->totals.trace_gaps += untraced;
     collector->totals.file_size = perf_writer_file_size(collector->writer);
-    return true;
+    return keeper_finish(collector->keeper, collector->fd, &collector->totals.file_size, error);
 }

@@ -20,7 +20,9 @@ struct collector {
     struct perf_metadata *metadata;
     struct notices *notices;
     struct jit_watch *jit;
+    int fd;
     struct perf_writer *writer;
+    struct keeper *keeper;
     struct record_totals totals;
     enum arch arch;
     struct trace_buffer buffers[MAX_CHANNELS];

@@ -127,6 +127,8 @@ static void add_record(struct store *store, uint32_t type, struct bytes record)
         store->totals.lost += perf_lost_count(record);
     if (store->totals.is_trace)
         note_sideband(store, type, record);
+    if (type == PERF_RECORD_MMAP2 && store->keeper)
+        keeper_note(store->keeper, record);
     store->totals.throttles += type == PERF_RECORD_THROTTLE;
     buffer_append(&store->compacted, record.data, record.size);
 }

@@ -8,6 +8,7 @@
 #include "formats/perf/writer.h"
 #include "sampler/jit/watch.h"
 #include "sampler/kernel.h"
+#include "sampler/output/keeper.h"
 
 struct record_totals {
     uint64_t samples;
@@ -27,6 +28,7 @@ struct stored_trace {
 struct store {
     struct perf_metadata *metadata;
     struct perf_writer *writer;
+    struct keeper *keeper; /* borrowed; set after opening, or NULL */
     struct jit_watch *jit; /* borrowed; or NULL */
     struct record_totals totals;
     uint64_t lost_in_rings; /* the part of totals.lost that found a ring full */

@@ -1,11 +1,9 @@
 #include "symbolize/code/labels.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
+#include "symbolize/elf/debug_info.h"
+#include "symbolize/elf/dwarf/ranges.h"
 
-enum {
-    MAX_NESTING = 256
-};
+#include <dwarf.h>
 
 struct search {
     struct id_map index_by_address;
@@ -13,39 +11,50 @@ struct search {
     struct string_pool *pool;
 };
 
-static void note_label(struct search *search, Dwarf_Die *label)
+/* In a function that is also inlined or cloned, the name is at the label's origin. */
+static const char *label_name(const struct dw_entry *label)
 {
-    Dwarf_Addr link_address;
-    const uint32_t index = dwarf_lowpc(label, &link_address) == 0
+    size_t position;
+    struct dw_unit *unit = dw_target(label, FIELD_ORIGIN, &position);
+    struct dw_entry origin;
+    return dw_text(unit && dw_entry_at(unit, position, &origin) ? &origin : label, FIELD_NAME);
+}
+
+static void note_label(struct search *search, const struct dw_entry *label)
+{
+    uint64_t link_address;
+    const uint32_t index = dw_address(label, FIELD_LOW_PC, &link_address)
                                ? id_map_get(&search->index_by_address, link_address)
                                : NO_ID;
     if (index != NO_ID && !search->names[index])
-        search->names[index] = string_pool_intern(search->pool, dwarf_diename(label));
+        search->names[index] = string_pool_intern(search->pool, label_name(label));
 }
 
-static void walk(struct search *search, Dwarf_Die *parent, unsigned nesting)
+static void scan(struct search *search, struct dw_unit *unit)
 {
-    Dwarf_Die die;
-    if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
-        return;
-    do {
-        const int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_label)
-            note_label(search, &die);
-        else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
-                 tag == DW_TAG_inlined_subroutine || tag == DW_TAG_namespace)
-            walk(search, &die, nesting + 1);
-    } while (dwarf_siblingof(&die, &die) == 0);
+    for (struct cursor cursor = cursor_at(unit->bytes, unit->root.position);
+         cursor_remaining(&cursor);) {
+        const struct dw_abbreviation *abbreviation = dw_entry_begin(unit, &cursor);
+        if (abbreviation && abbreviation->tag == DW_TAG_label) {
+            struct dw_entry label;
+            dw_entry_read_values(unit, abbreviation, &cursor, &label);
+            note_label(search, &label);
+        } else if (abbreviation) {
+            dw_entry_skip_values(unit, abbreviation, &cursor);
+        }
+    }
 }
 
-static bool holds_any(Dwarf_Die *unit, const u64_vec *link_addresses)
+static bool holds_any(const struct dw_unit *unit, const u64_vec *link_addresses)
 {
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;)
+    link_ranges ranges = {0};
+    dw_entry_ranges(&unit->root, &ranges);
+    bool holds = false;
+    vec_foreach (range, &ranges)
         vec_foreach (link_address, link_addresses)
-            if (*link_address >= start && *link_address < end)
-                return true;
-    return false;
+            holds |= *link_address >= range->start && *link_address < range->end;
+    vec_free(&ranges);
+    return holds;
 }
 
 void labels_find(struct module *module, const u64_vec *link_addresses, struct string_pool *pool,
@@ -53,17 +62,18 @@ void labels_find(struct module *module, const u64_vec *link_addresses, struct st
 {
     const size_t first = names->count;
     vec_resize(names, first + link_addresses->count);
-    const struct elf_image *image = link_addresses->count ? module_dwarf_image(module) : NULL;
-    Dwarf *dwarf = image ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
-    if (!dwarf)
+    const struct debug_info *info = link_addresses->count ? module_debug_info(module) : NULL;
+    if (!info)
         return;
     struct search search = {.names = names->items + first, .pool = pool};
     for (uint32_t i = 0; i < link_addresses->count; i++)
         id_map_put(&search.index_by_address, link_addresses->items[i], i);
-    Dwarf_Die unit;
-    for (Dwarf_CU *next = NULL; dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL) == 0;)
-        if (holds_any(&unit, link_addresses))
-            walk(&search, &unit, 0);
+    CLEANUP(dw_reader_free) struct dw_reader reader = {0};
+    vec_foreach (start, &info->file.units) {
+        struct dw_unit *unit = dw_unit_at(&reader, &info->file, start->offset);
+        CLEANUP(split_unit_close) struct split_unit split = {0};
+        if (unit && holds_any(unit, link_addresses))
+            scan(&search, split_unit_open(&split, info, unit) ? split.unit : unit);
+    }
     id_map_free(&search.index_by_address);
-    dwarf_end(dwarf);
 }

@@ -40,6 +40,16 @@ static void read_segments(struct elf_image *image)
     }
 }
 
+static void find_plt_sections(struct elf_image *image)
+{
+    static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        const struct elf_section section = elf_image_section(image, names[i]);
+        if (section.handle)
+            vec_push(&image->plt_sections, section);
+    }
+}
+
 /* Takes over `elf` and `owned_copy`. */
 static struct elf_image *adopt(Elf *elf, void *owned_copy, const char *path, struct error *error)
 {
@@ -61,6 +71,7 @@ static struct elf_image *adopt(Elf *elf, void *owned_copy, const char *path, str
     image->build_id =
         build_id_from_notes(elf_section_bytes(elf_image_section(image, ".note.gnu.build-id")));
     read_segments(image);
+    find_plt_sections(image);
     return image;
 }
 
@@ -80,9 +91,17 @@ struct elf_image *elf_image_open(const char *path, struct error *error)
 
 struct elf_image *elf_image_from_memory(const char *name, struct bytes bytes, struct error *error)
 {
+    byte_buffer copy = {0};
+    buffer_append(&copy, bytes.data, bytes.size);
+    return elf_image_from_buffer(name, &copy, error);
+}
+
+struct elf_image *elf_image_from_buffer(const char *name, byte_buffer *buffer, struct error *error)
+{
     start_libelf_once();
-    char *copy = xcopy(bytes.data, bytes.size);
-    return adopt(elf_memory(copy, bytes.size), copy, name, error);
+    const byte_buffer taken = *buffer;
+    *buffer = (byte_buffer){0};
+    return adopt(elf_memory((char *)taken.items, taken.count), taken.items, name, error);
 }
 
 void elf_image_close(struct elf_image *image)
@@ -92,6 +111,8 @@ void elf_image_close(struct elf_image *image)
     elf_end(image->elf);
     free(image->owned_copy);
     free(image->path);
+    free(image->archive_key);
+    vec_free(&image->plt_sections);
     vec_free(&image->segments);
     free(image);
 }

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "core/arch.h"
+#include "core/buffer.h"
 #include "core/error.h"
-#include "core/vec.h"
 #include "formats/build_id.h"
 
 #include <gelf.h>
@@ -17,9 +17,16 @@ struct elf_segment {
     uint64_t file_size;
 };
 
+struct elf_section {
+    Elf_Scn *handle; /* NULL if the section is absent, or has no contents in this file */
+    uint64_t link_address;
+    uint64_t size;
+};
+
 struct elf_image {
     Elf *elf;
     char *path;
+    char *archive_key; /* under which a recording would hold this file, or NULL */
     struct bytes contents;
     void *owned_copy;
     enum arch arch;
@@ -27,18 +34,16 @@ struct elf_image {
     struct build_id build_id;
     VEC(struct elf_segment) segments;
     uint64_t eh_frame_header_link_address; /* or zero */
-};
-
-struct elf_section {
-    Elf_Scn *handle; /* NULL if the section is absent, or has no contents in this file */
-    uint64_t link_address;
-    uint64_t size;
+    VEC(struct elf_section) plt_sections;
 };
 
 struct elf_image *elf_image_open(const char *path, struct error *error);
 
 /* Copies the bytes. */
 struct elf_image *elf_image_from_memory(const char *name, struct bytes bytes, struct error *error);
+
+/* Takes the buffer's storage, and leaves it empty. */
+struct elf_image *elf_image_from_buffer(const char *name, byte_buffer *buffer, struct error *error);
 
 void elf_image_close(struct elf_image *image);
 

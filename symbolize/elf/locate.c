@@ -1,16 +1,11 @@
 #include "symbolize/elf/locate.h"
 
 #include "core/cursor.h"
-#include "core/string_pool.h"
 #include "core/text.h"
 
-#include <errno.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-
-/* Paths to try, in order. */
-typedef struct string_pool candidates;
 
 static void add_build_id_path(candidates *paths, const char *root, const char *folder,
                               const struct build_id *id, const char *suffix)
@@ -21,40 +16,40 @@ static void add_build_id_path(candidates *paths, const char *root, const char *f
                            suffix);
 }
 
-static bool is_absent(const struct error *error)
+void locate_in_symfs(candidates *paths, const char *symfs, const char *path)
 {
-    return error->errno_value == ENOENT || error->errno_value == ENOTDIR;
+    if (!symfs)
+        return;
+    string_pool_printf(paths, "%s/%s", symfs, path + (path[0] == '/'));
+    string_pool_printf(paths, "%s/%s", symfs, path_base_name(path));
 }
 
-struct elf_image *locate_binary(const char *recorded_path, const struct build_id *build_id,
-                                const char *symfs, struct error *error)
+void locate_in_perf_cache(candidates *paths, const struct build_id *build_id)
 {
-    CLEANUP(string_pool_free) candidates paths = {0};
-    if (symfs) {
-        string_pool_printf(&paths, "%s/%s", symfs, recorded_path + (recorded_path[0] == '/'));
-        string_pool_printf(&paths, "%s/%s", symfs, path_base_name(recorded_path));
-    }
-    string_pool_intern(&paths, recorded_path);
-    /* perf keeps a copy of each binary that it has seen. */
-    add_build_id_path(&paths, getenv("HOME"), "/.debug", build_id, "/elf");
+    add_build_id_path(paths, getenv("HOME"), "/.debug", build_id, "/elf");
+}
 
-    error_set(error, ERROR_SYSTEM, "%s is missing", recorded_path);
-    bool explained = false;
-    vec_foreach (path, &paths.strings) {
-        struct error attempt = {0};
-        struct elf_image *image = elf_image_open(*path, &attempt);
-        if (image && (!build_id->size || build_id_equal(build_id, &image->build_id)))
-            return image;
-        if (image)
-            error_set(&attempt, ERROR_FORMAT, "%s is not the build that was recorded (build ID %s)",
-                      *path, build_id_format(build_id).hex);
-        elf_image_close(image);
-        if (!explained && !is_absent(&attempt)) {
-            *error = attempt;
-            explained = true;
-        }
+void locate_by_build_id(candidates *paths, const char *symfs, const struct build_id *build_id)
+{
+    add_build_id_path(paths, symfs, SYSTEM_DEBUG_DIR, build_id, ".debug");
+    add_build_id_path(paths, symfs, "", build_id, ".debug");
+    add_build_id_path(paths, "", SYSTEM_DEBUG_DIR, build_id, ".debug");
+}
+
+void locate_beside(candidates *paths, const char *symfs, const char *referrer, const char *name)
+{
+    locate_in_symfs(paths, symfs, name);
+    if (*name == '/')
+        string_pool_intern(paths, name);
+    /* Files under .build-id are links, and names are relative to where they lead. */
+    AUTO_FREE char *resolved = realpath(referrer, NULL);
+    const char *const places[] = {referrer, resolved ? resolved : referrer};
+    for (size_t i = 0; i < ARRAY_COUNT(places); i++) {
+        const int folder = (int)(path_base_name(places[i]) - places[i]);
+        if (*name != '/')
+            string_pool_printf(paths, "%.*s%s", folder, places[i], name);
+        string_pool_printf(paths, "%.*s%s", folder, places[i], path_base_name(name));
     }
-    return NULL;
 }
 
 static void add_debug_link_paths(candidates *paths, const char *root, const char *binary_path,
@@ -71,7 +66,7 @@ static bool belongs_to(const struct elf_image *debug, const struct elf_image *bi
 {
     if (binary->build_id.size)
         return build_id_equal(&binary->build_id, &debug->build_id);
-    return crc32_z(0, debug->contents.data, debug->contents.size) == link_checksum;
+    return libdeflate_crc32(0, debug->contents.data, debug->contents.size) == link_checksum;
 }
 
 struct elf_image *locate_debug_file(const struct elf_image *binary, const char *recorded_path,
@@ -84,9 +79,7 @@ struct elf_image *locate_debug_file(const struct elf_image *binary, const char *
     const uint32_t link_checksum = cursor_u32(&link_section);
 
     CLEANUP(string_pool_free) candidates paths = {0};
-    add_build_id_path(&paths, symfs, SYSTEM_DEBUG_DIR, &binary->build_id, ".debug");
-    add_build_id_path(&paths, symfs, "", &binary->build_id, ".debug");
-    add_build_id_path(&paths, "", SYSTEM_DEBUG_DIR, &binary->build_id, ".debug");
+    locate_by_build_id(&paths, symfs, &binary->build_id);
     if (!link_section.failed && *link) {
         add_debug_link_paths(&paths, "", binary->path, link);
         if (symfs) {

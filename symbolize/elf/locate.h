@@ -1,16 +1,24 @@
-/*
- * Finds the file that a recording means, and the file with its debug information. A candidate
- * from another build is never returned. The caller owns the images.
- */
+/* Where on this machine the files of a binary may be. `symfs` may be NULL throughout. */
 #pragma once
 
 #include "core/notices.h"
+#include "core/string_pool.h"
 #include "symbolize/elf/image.h"
 
-/* `symfs` may be NULL, and `build_id` empty. The error tells why the best candidate failed. */
-struct elf_image *locate_binary(const char *recorded_path, const struct build_id *build_id,
-                                const char *symfs, struct error *error);
+/* Paths to try, in order. */
+typedef struct string_pool candidates;
 
-/* By build ID, then by debug link. NULL if there is none. */
+/* Under its whole path in `symfs`, then by its base name. */
+void locate_in_symfs(candidates *paths, const char *symfs, const char *path);
+
+/* The copy that perf keeps of each binary that it has seen. */
+void locate_in_perf_cache(candidates *paths, const struct build_id *build_id);
+
+void locate_by_build_id(candidates *paths, const char *symfs, const struct build_id *build_id);
+
+/* A file that `referrer` names, perhaps relative to its own folder. */
+void locate_beside(candidates *paths, const char *symfs, const char *referrer, const char *name);
+
+/* By build ID, then by debug link; never from another build. The caller owns it. NULL if none. */
 struct elf_image *locate_debug_file(const struct elf_image *binary, const char *recorded_path,
                                     const char *symfs, struct notices *notices);

@@ -3,8 +3,6 @@
 #include "core/cursor.h"
 #include "core/hash.h"
 
-static const char *const plt_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-
 struct got_names {
     string_vec names;
     struct id_map by_slot; /* link address of the GOT slot */
@@ -13,11 +11,9 @@ struct got_names {
 
 bool plt_contains(const struct elf_image *image, uint64_t link_address)
 {
-    for (size_t i = 0; i < ARRAY_COUNT(plt_sections); i++) {
-        const struct elf_section section = elf_image_section(image, plt_sections[i]);
-        if (link_address - section.link_address < section.size)
+    vec_foreach (section, &image->plt_sections)
+        if (link_address - section->link_address < section->size)
             return true;
-    }
     return false;
 }
 
@@ -132,8 +128,8 @@ void plt_add_stubs(symbol_table *stubs, const struct elf_image *image, const sym
         return;
     struct got_names got = {0};
     read_relocations(&got, image, symbols);
-    for (size_t i = 0; i < ARRAY_COUNT(plt_sections); i++)
-        add_section(stubs, image, elf_image_section(image, plt_sections[i]), &got);
+    vec_foreach (section, &image->plt_sections)
+        add_section(stubs, image, *section, &got);
     symbol_table_finish(stubs);
     vec_free(&got.names);
     id_map_free(&got.by_slot);

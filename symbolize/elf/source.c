@@ -1,190 +1,128 @@
 #include "symbolize/elf/source.h"
 
-#include "core/text.h"
-#include "symbolize/elf/die.h"
+#include "core/parallel.h"
+#include "symbolize/elf/debug_info.h"
+#include "symbolize/elf/dwarf/scopes.h"
 
-#include <dwarf.h>
-
-enum {
-    MAX_NESTING = 1024
-};
-
-/* One address on its way to an answer. */
-struct query {
-    uint64_t link_address;
-    Dwarf_Off unit;  /* offset of its unit's entry, or zero */
-    uint32_t scope;  /* the innermost function that holds it, or NO_ID */
-    uint32_t answer; /* its index among the caller's addresses */
-};
-
-struct queries {
-    struct query *items; /* by address */
-    size_t count;
-};
-
-/* A function, or an inlined call, that holds some of the addresses. */
-struct scope {
-    uint32_t outer; /* what it is inlined into, or NO_ID */
-    uint32_t depth;
-    struct source_frame function;
-    struct source_position call;
+/* The addresses of one unit, and what is found for them. */
+struct unit_task {
+    struct dw_queries queries;
+    dw_scopes scopes;
+    string_vec files; /* for each query */
+    char *missing_split_file;
 };
 
 struct resolver {
+    const struct debug_info *info;
     struct string_pool *pool;
-    struct source_answers *answers;
-    struct queries queries; /* those of the current unit */
-    size_t unclaimed;
-    bool is_exhaustive;
-    VEC(struct scope) scopes;
-    /* Describing a function is slow, and most are inlined many times. */
-    struct id_map function_by_origin;
-    VEC(struct source_frame) functions;
+    pthread_mutex_t pool_lock;
+    VEC(struct unit_task) tasks;
+    size_t next_task;
 };
 
-/* Linkers move the debug information of discarded code to address 0 or 1. */
-static struct queries queries_within(struct queries queries, uint64_t start, uint64_t end)
+static void assign_unit(struct dw_queries queries, struct link_range range, size_t unit)
 {
-    if (start <= 1 || end <= start)
-        return (struct queries){0};
-    const size_t first = vec_count_at_most(&queries, link_address, start - 1);
-    return (struct queries){queries.items + first,
-                            vec_count_at_most(&queries, link_address, end - 1) - first};
+    const struct dw_queries within = dw_queries_within(queries, range);
+    vec_foreach (query, &within)
+        query->unit = query->unit == NO_ID ? (uint32_t)unit : query->unit;
 }
 
-static void assign_unit(struct queries queries, Dwarf_Off unit)
+static void find_indexed_units(const struct dw_file *file, struct dw_queries queries,
+                               bool *is_indexed)
 {
-    vec_foreach (query, &queries)
-        query->unit = query->unit ? query->unit : unit;
-}
-
-static void find_units(Dwarf *dwarf, struct queries queries)
-{
-    CLEANUP(id_map_free) struct id_map indexed = {0};
-    Dwarf_Aranges *index = NULL;
-    size_t index_size = 0;
-    if (dwarf_getaranges(dwarf, &index, &index_size) != 0)
-        index_size = 0;
-    for (size_t i = 0; i < index_size; i++) {
-        Dwarf_Addr start;
-        Dwarf_Word length;
-        Dwarf_Off unit;
-        if (dwarf_getarangeinfo(dwarf_onearange(index, i), &start, &length, &unit) != 0)
+    for (struct cursor index = cursor_over(file->sections.of[DEBUG_ARANGES]);
+         cursor_remaining(&index);) {
+        const size_t start = index.position;
+        uint8_t offset_size;
+        struct cursor set = dw_read_contents(&index, &offset_size);
+        cursor_u16(&set); /* version */
+        const uint64_t offset = dw_read_uint(&set, offset_size);
+        const size_t size = cursor_u8(&set);
+        const size_t count = vec_count_at_most(&file->units, offset, offset);
+        if (cursor_u8(&set) != 0 || (size != 4 && size != 8) || count == 0)
             continue;
-        assign_unit(queries_within(queries, start, start + length), unit);
-        id_map_put(&indexed, unit, 0);
-    }
-
-    bool all_found = true;
-    vec_foreach (query, &queries)
-        all_found &= query->unit != 0;
-    /* Clang writes no index, so the units that it leaves out are asked themselves. */
-    size_t header_size;
-    for (Dwarf_Off offset = 0, next;
-         !all_found && dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
-         offset = next) {
-        Dwarf_Die unit;
-        if (id_map_get(&indexed, offset + header_size) != NO_ID ||
-            !dwarf_offdie(dwarf, offset + header_size, &unit))
-            continue;
-        Dwarf_Addr base, start, end;
-        for (ptrdiff_t at = 0; (at = dwarf_ranges(&unit, at, &base, &start, &end)) > 0;)
-            assign_unit(queries_within(queries, start, end), offset + header_size);
-    }
-}
-
-static struct source_frame describe_function(struct resolver *resolver, Dwarf_Die *die)
-{
-    Dwarf_Attribute reference;
-    Dwarf_Die origin;
-    if (!dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &reference), &origin))
-        return die_describe_function(die, resolver->pool);
-    uint32_t known = id_map_get(&resolver->function_by_origin, (uintptr_t)origin.addr);
-    if (known >= resolver->functions.count) {
-        known = (uint32_t)resolver->functions.count;
-        vec_push(&resolver->functions, die_describe_function(&origin, resolver->pool));
-        id_map_put(&resolver->function_by_origin, (uintptr_t)origin.addr, known);
-    }
-    return resolver->functions.items[known];
-}
-
-/* Takes the addresses that `die` holds from the scope `outer`. Returns NO_ID if there are none. */
-static uint32_t claim_addresses(struct resolver *resolver, Dwarf_Die *die, uint32_t outer)
-{
-    const uint32_t id = (uint32_t)resolver->scopes.count;
-    size_t claimed = 0;
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-        const struct queries within = queries_within(resolver->queries, start, end);
-        vec_foreach (query, &within) {
-            if (query->scope == outer) {
-                query->scope = id;
-                claimed++;
-            }
+        const size_t header_size = index.position - start - cursor_remaining(&set);
+        cursor_skip(&set, align_up(header_size, 2 * size) - header_size);
+        while (cursor_remaining(&set)) {
+            const uint64_t address = dw_read_uint(&set, size);
+            const uint64_t length = dw_read_uint(&set, size);
+            is_indexed[count - 1] |= length != 0;
+            if (!dw_is_discarded(address))
+                assign_unit(queries, (struct link_range){address, address + length}, count - 1);
         }
     }
-    if (claimed == 0)
-        return NO_ID;
-    struct scope scope = {.outer = outer, .depth = 1, .function = describe_function(resolver, die)};
-    if (outer == NO_ID) {
-        resolver->unclaimed -= claimed;
-    } else {
-        scope.depth += resolver->scopes.items[outer].depth;
-        scope.call = die_call_position(die, resolver->pool);
+}
+
+static void find_units(const struct dw_file *file, struct dw_queries queries)
+{
+    AUTO_FREE bool *is_indexed = xcalloc(file->units.count, sizeof *is_indexed);
+    find_indexed_units(file, queries, is_indexed);
+    bool all_found = true;
+    vec_foreach (query, &queries)
+        all_found &= query->unit != NO_ID;
+    /* Clang writes no index, so the units that it leaves out are asked themselves. */
+    CLEANUP(dw_reader_free) struct dw_reader reader = {0};
+    link_ranges ranges = {0};
+    for (size_t i = 0; !all_found && i < file->units.count; i++) {
+        const struct dw_unit *unit =
+            is_indexed[i] ? NULL : dw_unit_at(&reader, file, file->units.items[i].offset);
+        if (!unit)
+            continue;
+        dw_entry_ranges(&unit->root, &ranges);
+        vec_foreach (range, &ranges)
+            assign_unit(queries, *range, i);
     }
-    vec_push(&resolver->scopes, scope);
-    return id;
+    vec_free(&ranges);
 }
 
-static void walk(struct resolver *resolver, Dwarf_Die *parent, uint32_t outer, unsigned nesting)
+static void resolve_unit(const struct debug_info *info, struct dw_unit *unit,
+                         struct dw_describer *describer, struct unit_task *task)
 {
-    Dwarf_Die die;
-    if (nesting > MAX_NESTING || dwarf_child(parent, &die) != 0)
-        return;
-    do {
-        const int tag = dwarf_tag(&die);
-        const bool is_function = tag == DW_TAG_subprogram;
-        const bool is_call = tag == DW_TAG_inlined_subroutine && outer != NO_ID;
-        const uint32_t scope = is_function || is_call
-                                   ? claim_addresses(resolver, &die, is_call ? outer : NO_ID)
-                                   : NO_ID;
-        if (scope != NO_ID)
-            walk(resolver, &die, scope, nesting + 1);
-        else if (tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-                 tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
-            walk(resolver, &die, outer, nesting + 1);
-        else if (resolver->is_exhaustive)
-            walk(resolver, &die, NO_ID, nesting + 1);
-    } while ((outer != NO_ID || resolver->unclaimed) && dwarf_siblingof(&die, &die) == 0);
+    dw_find_lines(unit, task->queries);
+    vec_foreach (query, &task->queries)
+        vec_push(&task->files, dw_describe_file(describer, unit, query->file));
+    CLEANUP(split_unit_close) struct split_unit split = {0};
+    const char *split_name = dw_text(&unit->root, FIELD_SPLIT_NAME);
+    if (split_name && !split_unit_open(&split, info, unit))
+        task->missing_split_file = xstrdup(split_name);
+    dw_find_scopes(split.unit ? split.unit : unit, describer, task->queries, &task->scopes);
 }
 
-static struct source_position find_line(struct resolver *resolver, Dwarf_Die *unit,
-                                        uint64_t link_address)
+/* Each thread keeps its reader throughout, as units refer to entries in others. */
+static void resolve_units(void *context, size_t thread)
 {
-    Dwarf_Line *row = dwarf_getsrc_die(unit, link_address);
-    int line = 0;
-    if (!row || dwarf_lineno(row, &line) != 0)
-        return (struct source_position){0};
-    return (struct source_position){
-        die_unit_path(unit, dwarf_linesrc(row, NULL, NULL), resolver->pool), (uint32_t)line};
+    (void)thread;
+    struct resolver *resolver = context;
+    const struct dw_file *file = &resolver->info->file;
+    CLEANUP(dw_reader_free) struct dw_reader reader = {0};
+    CLEANUP(dw_describer_free)
+    struct dw_describer describer = {.pool = resolver->pool, .pool_lock = &resolver->pool_lock};
+    for (size_t index; (index = __atomic_fetch_add(&resolver->next_task, 1, __ATOMIC_RELAXED)) <
+                       resolver->tasks.count;) {
+        struct unit_task *task = &resolver->tasks.items[index];
+        struct dw_unit *unit =
+            dw_unit_at(&reader, file, file->units.items[task->queries.items[0].unit].offset);
+        if (unit)
+            resolve_unit(resolver->info, unit, &describer, task);
+    }
 }
 
-static void answer(struct resolver *resolver, Dwarf_Die *unit, const struct query *query)
+static void add_answer(struct source_answers *answers, const struct unit_task *task, size_t index)
 {
-    struct source_answers *answers = resolver->answers;
-    struct source_position position = find_line(resolver, unit, query->link_address);
-    const bool has_scope = query->scope < resolver->scopes.count;
+    const struct dw_query *query = &task->queries.items[index];
+    const char *file = task->files.items[index];
+    struct source_position position = {file, file ? query->line : 0};
+    const dw_scopes *scopes = &task->scopes;
     const struct frame_range range = {
         .first = (uint32_t)answers->frames.count,
-        .count = has_scope ? resolver->scopes.items[query->scope].depth : 1,
+        .count = query->scope < scopes->count ? scopes->items[query->scope].depth : 1,
     };
     answers->ranges.items[query->answer] = range;
     vec_resize(&answers->frames, range.first + range.count);
     /* Assembly has lines, and often no functions. */
     answers->frames.items[range.first].position = position;
-    for (uint32_t id = query->scope; id < resolver->scopes.count;
-         id = resolver->scopes.items[id].outer) {
-        const struct scope *scope = &resolver->scopes.items[id];
+    for (uint32_t id = query->scope; id < scopes->count; id = scopes->items[id].outer) {
+        const struct dw_scope *scope = &scopes->items[id];
         struct source_frame *frame = &answers->frames.items[range.first + scope->depth - 1];
         *frame = scope->function;
         frame->position = position;
@@ -192,80 +130,52 @@ static void answer(struct resolver *resolver, Dwarf_Die *unit, const struct quer
     }
 }
 
-static void resolve_unit(struct resolver *resolver, Dwarf *dwarf, struct queries queries)
+static void collect_answers(struct resolver *resolver, struct source_answers *answers)
 {
-    Dwarf_Die unit;
-    if (!queries.items[0].unit || !dwarf_offdie(dwarf, queries.items[0].unit, &unit))
-        return;
-    uint8_t unit_type = 0;
-    Dwarf_Die split_unit = {0};
-    dwarf_cu_info(unit.cu, NULL, &unit_type, NULL, &split_unit, NULL, NULL, NULL);
-    Dwarf_Die *functions = unit_type == DW_UT_skeleton && split_unit.addr ? &split_unit : &unit;
-
-    resolver->queries = queries;
-    resolver->unclaimed = queries.count;
-    resolver->scopes.count = 0;
-    /* A lambda or a local class's method may be defined within a type or an unrelated function.
-       Looking there is slow, so it is the second attempt. */
-    for (int attempt = 0; attempt < 2 && resolver->unclaimed; attempt++) {
-        resolver->is_exhaustive = attempt == 1;
-        walk(resolver, functions, NO_ID, 0);
+    AUTO_FREE char *first_missing = NULL;
+    size_t missing = 0;
+    vec_foreach (task, &resolver->tasks) {
+        for (size_t i = 0; i < task->files.count; i++)
+            add_answer(answers, task, i);
+        if (task->missing_split_file && missing++ == 0)
+            first_missing = xstrdup(task->missing_split_file);
+        free(task->missing_split_file);
+        vec_free(&task->scopes);
+        vec_free(&task->files);
     }
-    vec_foreach (query, &queries)
-        answer(resolver, &unit, query);
+    if (missing)
+        debug_info_note_missing(resolver->info, first_missing, missing);
 }
 
 static int compare_by_unit(const void *left, const void *right)
 {
-    const struct query *a = left;
-    const struct query *b = right;
+    const struct dw_query *a = left;
+    const struct dw_query *b = right;
     return a->unit != b->unit ? COMPARE(a->unit, b->unit) : COMPARE(a->answer, b->answer);
 }
 
-/* libdw decompresses every section that it knows when it opens a file, unless it has no bits. */
-static void hide_unused_sections(const struct elf_image *image)
-{
-    static const char *const unused[] = {".debug_loc", ".debug_loclists", ".debug_macro",
-                                         ".debug_macinfo", ".debug_pubnames"};
-    for (size_t i = 0; i < ARRAY_COUNT(unused); i++) {
-        Elf_Scn *section = elf_image_section(image, unused[i]).handle;
-        GElf_Shdr header;
-        if (section && gelf_getshdr(section, &header)) {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section, &header);
-        }
-    }
-}
-
-bool source_resolve(struct elf_image *image, const u64_vec *link_addresses,
-                    struct string_pool *pool, struct source_answers *answers, struct error *error)
+void source_resolve(const struct debug_info *info, const u64_vec *link_addresses, unsigned jobs,
+                    struct string_pool *pool, struct source_answers *answers)
 {
     const size_t count = link_addresses->count;
     vec_resize(&answers->ranges, count);
-    hide_unused_sections(image);
-    Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-    if (!dwarf)
-        return error_set(error, ERROR_FORMAT, "cannot read the debug information of %s: %s",
-                         image->path, dwarf_errmsg(-1));
-
-    AUTO_FREE struct query *queries = xcalloc(count, sizeof *queries);
+    if (!info)
+        return;
+    AUTO_FREE struct dw_query *queries = xcalloc(count, sizeof *queries);
     for (uint32_t i = 0; i < count; i++)
-        queries[i] =
-            (struct query){.link_address = link_addresses->items[i], .scope = NO_ID, .answer = i};
-    find_units(dwarf, (struct queries){queries, count});
+        queries[i] = (struct dw_query){link_addresses->items[i], i, NO_ID, NO_ID, NO_ID, 0};
+    find_units(&info->file, (struct dw_queries){queries, count});
     qsort(queries, count, sizeof *queries, compare_by_unit);
 
-    struct resolver resolver = {.pool = pool, .answers = answers};
-    for (size_t first = 0, end = 0; first < count; first = end) {
+    struct resolver resolver = {.info = info, .pool = pool, .pool_lock = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t first = 0, end = 0; first < count && queries[first].unit != NO_ID; first = end) {
         while (end < count && queries[end].unit == queries[first].unit)
             end++;
-        resolve_unit(&resolver, dwarf, (struct queries){queries + first, end - first});
+        vec_push(&resolver.tasks, (struct unit_task){.queries = {queries + first, end - first}});
     }
-    vec_free(&resolver.scopes);
-    vec_free(&resolver.functions);
-    id_map_free(&resolver.function_by_origin);
-    dwarf_end(dwarf);
-    return true;
+    parallel_for(MIN_OF(MAX_OF(jobs, 1), resolver.tasks.count), jobs, resolve_units, &resolver);
+    collect_answers(&resolver, answers);
+    vec_free(&resolver.tasks);
 }
 
 void source_answers_free(struct source_answers *answers)

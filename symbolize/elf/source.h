@@ -30,8 +30,13 @@ struct source_answers {
     VEC(struct frame_range) ranges; /* for each address: its frames, outermost first, if any */
 };
 
-/* `link_addresses` must be sorted. Strings go to `pool`. Fails if the DWARF cannot be opened. */
-bool source_resolve(struct elf_image *image, const u64_vec *link_addresses,
-                    struct string_pool *pool, struct source_answers *answers, struct error *error);
+struct debug_info;
+
+/*
+ * `link_addresses` must be sorted. Strings go to `pool`. The answers are the same for any number of
+ * jobs. Without `info`, no address has any frames.
+ */
+void source_resolve(const struct debug_info *info, const u64_vec *link_addresses, unsigned jobs,
+                    struct string_pool *pool, struct source_answers *answers);
 
 void source_answers_free(struct source_answers *answers);

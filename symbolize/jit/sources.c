@@ -3,12 +3,12 @@
 #include "core/file.h"
 #include "core/text.h"
 #include "formats/perf/reader.h"
+#include "symbolize/elf/origin.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 static const size_t MAX_TOTAL_SIZE = 2048 * MIB;
@@ -130,17 +130,29 @@ static bool read_trusted(const char *path, const struct perf_file *recording, by
     return fd >= 0;
 }
 
-/* On another machine, a file of that name is about some other process. */
-static bool is_from_this_host(const struct perf_metadata *metadata)
+char *jit_archive_key(const char *path)
 {
-    struct utsname host;
-    return !metadata->hostname ||
-           (uname(&host) == 0 && text_equal(metadata->hostname, host.nodename));
+    return xasprintf("generated code %s", path);
+}
+
+static bool find_packed(const char *path, const struct archive *archive, byte_buffer *contents,
+                        struct notices *notices)
+{
+    AUTO_FREE char *key = jit_archive_key(path);
+    const struct archive_member *member = archive_find(archive, key);
+    struct error error;
+    if (!member || archive_read(archive, member, contents, &error))
+        return member != NULL;
+    notices_add(notices, "%s", error.message);
+    contents->count = 0;
+    return false;
 }
 
 static bool find_on_disk(const char *path, const struct perf_file *recording, const char *symfs,
                          byte_buffer *contents, struct notices *notices)
 {
+    if (find_packed(path, &recording->metadata.archive, contents, notices))
+        return true;
     if (symfs) {
         AUTO_FREE char *whole = xasprintf("%s/%s", symfs, path);
         AUTO_FREE char *base = xasprintf("%s/%s", symfs, path_base_name(path));
@@ -148,7 +160,8 @@ static bool find_on_disk(const char *path, const struct perf_file *recording, co
             read_trusted(base, recording, contents, notices))
             return true;
     }
-    return is_from_this_host(&recording->metadata) &&
+    /* On another machine, a file of that name is about some other process. */
+    return !recording->metadata.is_packed && recorded_on_this_host(&recording->metadata) &&
            read_trusted(path, recording, contents, notices);
 }
 

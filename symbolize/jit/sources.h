@@ -16,6 +16,9 @@ void jit_files_from_recording(struct perf_file *recording, jit_file_list *files,
 /* Whether the recording may lack what is on the disk: it is perf's, or was never finished. */
 bool jit_files_may_be_on_disk(const struct perf_file *recording);
 
+/* The key of a file that `tracer pack` has taken from the disk. The caller frees it. */
+char *jit_archive_key(const char *path);
+
 /* Replaces the contents of `file` by those at its path, if they are more of the same. */
 bool jit_file_complete_from_disk(struct jit_file *file, const struct perf_file *recording,
                                  const char *symfs, struct notices *notices);

@@ -120,7 +120,8 @@ bool trace_visit_branches(struct perf_file *file, const struct load_options *opt
     CLEANUP(profile_free) struct profile profile;
     CLEANUP(machine_free) struct machine machine;
     profile_init(&profile);
-    machine_init(&machine, &profile, (struct module_sources){&file->metadata, options->symfs});
+    machine_init(&machine, &profile,
+                 (struct module_sources){&file->metadata, options->symfs, .jobs = options->jobs});
     jit_table_init(&machine.jit, file, notices);
     CLEANUP(trace_recording_free)
     struct trace_recording recording = {.file = file, .machine = &machine};

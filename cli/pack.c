@@ -1,0 +1,97 @@
+#include "symbolize/pack.h"
+#include "cli/analysis.h"
+#include "cli/output_file.h"
+#include "cli/terminal.h"
+#include "core/text.h"
+#include "sampler/output/destination.h"
+
+struct pack_settings {
+    const char *output;
+    bool omits_sources;
+};
+
+static bool set_output(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    ((struct pack_settings *)settings)->output = value;
+    return true;
+}
+
+static bool set_no_sources(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct pack_settings *)settings)->omits_sources = true;
+    return true;
+}
+
+static void say_totals(const char *path, const struct pack_totals *totals)
+{
+    say("wrote %s (%s) with %s binar%s, %s debug file%s and %s source file%s", path,
+        size_text(totals->file_size).text, count_text(totals->binaries).text,
+        totals->binaries == 1 ? "y" : "ies", count_text(totals->debug_files).text,
+        plural(totals->debug_files), count_text(totals->source_files).text,
+        plural(totals->source_files));
+    if (totals->missing_binaries)
+        say("it lacks %s binar%s; to add what you have elsewhere, pack it again with --symfs DIR",
+            count_text(totals->missing_binaries).text, totals->missing_binaries == 1 ? "y" : "ies");
+}
+
+static bool write_packed(struct analysis *analysis, const struct pack_settings *settings,
+                         const char *path, struct error *error)
+{
+    CLEANUP(destination_close) struct destination destination = {.fd = -1};
+    if (!analysis_open(analysis, error))
+        return false;
+    AUTO_FREE char *old_path = xasprintf("%s.old", path);
+    if (is_same_file(old_path, analysis->input) && !is_same_file(path, analysis->input))
+        return error_set(error, ERROR_USAGE,
+                         "an earlier %s would be kept as %s, which is the recording itself; name "
+                         "another file with -o",
+                         path, old_path);
+    if (!destination_open(&destination, path, error))
+        return false;
+    const struct pack_options options = {analysis->load, settings->omits_sources};
+    struct pack_totals totals;
+    if (!pack_recording(&analysis->file, &options, destination.fd, &totals, &analysis->notices,
+                        error) ||
+        !destination_commit(&destination, error)) {
+        error_prefix(error, "%s", path);
+        return error_advise(error, "make room there, or choose another file with -o");
+    }
+    say_totals(path, &totals);
+    return true;
+}
+
+static int run_pack(int argc, char **argv)
+{
+    struct pack_settings settings = {0};
+    CLEANUP(analysis_free) struct analysis analysis;
+    analysis_init(&analysis);
+    command_parse(&pack_command, argc, argv, &settings, &analysis);
+    AUTO_FREE char *path = settings.output ? xstrdup(settings.output)
+                                           : output_name_after(analysis.input, ".packed.data");
+    struct error error;
+    return write_packed(&analysis, &settings, path, &error) ? EXIT_OK
+                                                            : command_fail(&pack_command, &error);
+}
+
+const struct command pack_command = {
+    .name = "pack",
+    .summary = "make a recording self-contained, to read it on another machine",
+    .usage = "[-i FILE] [-o FILE] [OPTIONS]",
+    .description = "Copies a recording, by tracer or perf, and adds the binaries, debug files and\n"
+                   "source files that its reports need. perf still reads the result.",
+    .options =
+        (const struct command_option[]){
+            {.name = "output",
+             .letter = 'o',
+             .value_name = "FILE",
+             .apply = set_output,
+             .help =
+                 "where to write (default: the recording's name\nwith the ending .packed.data)"},
+            {.name = "no-sources", .apply = set_no_sources, .help = "leave out the source files"},
+            {0},
+        },
+    .shared_options = analysis_input_options,
+    .run = run_pack,
+};

@@ -1,0 +1,46 @@
+/*
+ * All the DWARF of one binary, which may be spread over a debug file, a dwz supplement and split
+ * units. It owns the last two and borrows the rest. Once open, threads may share it.
+ */
+#pragma once
+
+#include "symbolize/elf/dwarf/unit.h"
+#include "symbolize/elf/parts.h"
+
+struct debug_info {
+    struct binary_search search;
+    const struct elf_image *binary;
+    struct background *background;
+    struct dw_file file;
+    struct elf_image *supplement_image; /* or NULL */
+    struct dw_file supplement;
+    struct elf_image *package_image; /* or NULL */
+    struct dw_file package;
+};
+
+/* `debug` has the DWARF, and may be the binary. Decompression starts in `background`, if given. */
+struct debug_info *debug_info_begin(const struct binary_search *search,
+                                    const struct elf_image *binary, const struct elf_image *debug,
+                                    struct background *background);
+
+/* Opens it. False, with a notice, if it is damaged. */
+bool debug_info_finish(struct debug_info *info);
+
+void debug_info_close(struct debug_info *info);
+
+/* Zero is closed. */
+struct split_unit {
+    struct dw_unit *skeleton;
+    struct elf_image *image; /* NULL if the unit is in the package */
+    struct dw_file file;
+    struct dw_reader reader;
+    struct dw_unit *unit;
+};
+
+/* False if the unit is no skeleton, or no file has its other half. */
+bool split_unit_open(struct split_unit *split, const struct debug_info *info,
+                     struct dw_unit *skeleton);
+void split_unit_close(struct split_unit *split);
+
+/* Tells the user about the split units that could not be opened. */
+void debug_info_note_missing(const struct debug_info *info, const char *first_name, size_t count);

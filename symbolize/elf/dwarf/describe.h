@@ -1,0 +1,25 @@
+/* What DWARF entries say about their functions. */
+#pragma once
+
+#include "symbolize/elf/dwarf/unit.h"
+#include "symbolize/elf/source.h"
+
+#include <pthread.h>
+
+/* For one thread. It borrows the pool, which it may share with others under the lock. */
+struct dw_describer {
+    struct string_pool *pool;
+    pthread_mutex_t *pool_lock;
+    /* Describing a function is slow, and most are inlined many times. */
+    struct id_map function_by_origin;
+    VEC(struct source_frame) functions;
+};
+
+void dw_describer_free(struct dw_describer *describer);
+
+/* Fills all of a frame but its position. */
+struct source_frame dw_describe_function(struct dw_describer *describer,
+                                         const struct dw_entry *entry);
+
+/* A file of the unit's line table, as absolute and as plain as the unit allows; or NULL. */
+const char *dw_describe_file(struct dw_describer *describer, struct dw_unit *unit, uint64_t index);

@@ -1,0 +1,134 @@
+#include "symbolize/elf/dwarf/file.h"
+
+#include "core/cursor.h"
+
+#include <dwarf.h>
+
+static const char *const section_names[DEBUG_SECTION_COUNT] = {
+    [DEBUG_INFO] = "info",         [DEBUG_LINE] = "line",
+    [DEBUG_STR] = "str",           [DEBUG_RNGLISTS] = "rnglists",
+    [DEBUG_RANGES] = "ranges",     [DEBUG_ABBREV] = "abbrev",
+    [DEBUG_LINE_STR] = "line_str", [DEBUG_STR_OFFSETS] = "str_offsets",
+    [DEBUG_ADDR] = "addr",         [DEBUG_ARANGES] = "aranges",
+    [DEBUG_CU_INDEX] = "cu_index",
+};
+
+static void expand_section(void *context)
+{
+    struct dw_expansion *expansion = context;
+    expansion->contents = stored_section_expand(&expansion->stored);
+}
+
+struct cursor dw_read_contents(struct cursor *cursor, uint8_t *offset_size)
+{
+    const uint32_t length = cursor_u32(cursor);
+    *offset_size = length == UINT32_MAX ? 8 : 4;
+    return cursor_split(cursor, length == UINT32_MAX ? cursor_u64(cursor) : length);
+}
+
+static void list_units(struct dw_file *file)
+{
+    for (struct cursor info = cursor_over(file->sections.of[DEBUG_INFO]);
+         cursor_remaining(&info);) {
+        const uint64_t offset = info.position;
+        uint8_t offset_size;
+        if (dw_read_contents(&info, &offset_size).size)
+            vec_push(&file->units, (struct dw_unit_start){offset});
+    }
+}
+
+void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_split,
+                   struct background *background)
+{
+    *file = (struct dw_file){.image = image};
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+        AUTO_FREE char *name = xasprintf(".debug_%s%s", section_names[i],
+                                         is_split && i != DEBUG_CU_INDEX ? ".dwo" : "");
+        struct dw_expansion *expansion = &file->expansions[i];
+        expansion->stored = stored_debug_section(image, name);
+        if (expansion->stored.coding != CODING_PLAIN)
+            background_start(background, &expansion->task, expand_section, expansion);
+    }
+}
+
+bool dw_file_finish(struct dw_file *file, struct error *error)
+{
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        background_help(&file->expansions[i].task);
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+        struct dw_expansion *expansion = &file->expansions[i];
+        background_finish(&expansion->task);
+        struct bytes *section = &file->sections.of[i];
+        if (expansion->stored.coding == CODING_PLAIN)
+            *section = expansion->stored.bytes;
+        else if (expansion->contents)
+            *section = (struct bytes){expansion->contents, expansion->stored.expanded_size};
+        if (section->size != expansion->stored.expanded_size)
+            return error_set(error, ERROR_FORMAT, "the section .debug_%s of %s is damaged",
+                             section_names[i], file->image->path);
+    }
+    list_units(file);
+    return true;
+}
+
+void dw_file_close(struct dw_file *file)
+{
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+        background_cancel(&file->expansions[i].task);
+        free(file->expansions[i].contents);
+    }
+    vec_free(&file->units);
+    *file = (struct dw_file){0};
+}
+
+/* Version 2, GNU's form of the index, gives the last of these numbers to another section. */
+static struct bytes *column_section(struct dw_sections *sections, uint32_t version, uint32_t column)
+{
+    switch (column) {
+    case DW_SECT_INFO:
+        return &sections->of[DEBUG_INFO];
+    case DW_SECT_ABBREV:
+        return &sections->of[DEBUG_ABBREV];
+    case DW_SECT_STR_OFFSETS:
+        return &sections->of[DEBUG_STR_OFFSETS];
+    case DW_SECT_RNGLISTS:
+        return version >= 5 ? &sections->of[DEBUG_RNGLISTS] : NULL;
+    default:
+        return NULL;
+    }
+}
+
+static uint32_t u32_at(struct bytes array, uint64_t index)
+{
+    struct cursor cursor = cursor_at(array, index * sizeof(uint32_t));
+    return cursor_u32(&cursor);
+}
+
+bool dw_file_split_sections(const struct dw_file *file, uint64_t unit_id, struct dw_sections *out)
+{
+    *out = file->sections;
+    struct cursor index = cursor_over(file->sections.of[DEBUG_CU_INDEX]);
+    if (index.size == 0)
+        return true;
+    const uint32_t version = cursor_u32(&index);
+    const uint64_t column_count = cursor_u32(&index);
+    const uint64_t row_count = cursor_u32(&index);
+    const uint32_t slot_count = cursor_u32(&index);
+    const struct bytes ids = cursor_array(&index, slot_count, sizeof(uint64_t));
+    const struct bytes rows = cursor_array(&index, slot_count, sizeof(uint32_t));
+    const struct bytes columns = cursor_array(&index, column_count, sizeof(uint32_t));
+    const struct bytes offsets = cursor_array(&index, column_count * row_count, sizeof(uint32_t));
+    const struct bytes sizes = cursor_array(&index, column_count * row_count, sizeof(uint32_t));
+    uint32_t row = 0; /* counted from one */
+    for (uint32_t slot = 0; !index.failed && !row && slot < slot_count; slot++)
+        row = bytes_u64_at(ids, slot) == unit_id ? u32_at(rows, slot) : 0;
+    for (uint64_t column = 0; row && column < column_count; column++) {
+        struct bytes *section = column_section(out, version, u32_at(columns, column));
+        if (!section)
+            continue;
+        const uint64_t cell = (row - 1) * column_count + column;
+        struct cursor whole = cursor_at(*section, u32_at(offsets, cell));
+        *section = cursor_bytes(&whole, u32_at(sizes, cell));
+    }
+    return row != 0;
+}

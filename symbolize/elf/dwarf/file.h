@@ -1,0 +1,69 @@
+/*
+ * The DWARF sections of one ELF file, decompressed. Once open it never changes, so threads may
+ * share it. It borrows from its image.
+ *
+ * This folder reads only what naming needs. libdw cannot do that job here: its handles are for one
+ * thread, it reads split units only from paths of its own choice, and 0.188 reads no packages.
+ * The tests hold the two to the same answers.
+ */
+#pragma once
+
+#include "core/background.h"
+#include "symbolize/elf/expand.h"
+
+enum dw_section {
+    DEBUG_INFO,
+    DEBUG_LINE,
+    DEBUG_STR,
+    DEBUG_RNGLISTS,
+    DEBUG_RANGES,
+    DEBUG_ABBREV,
+    DEBUG_LINE_STR,
+    DEBUG_STR_OFFSETS,
+    DEBUG_ADDR,
+    DEBUG_ARANGES,
+    DEBUG_CU_INDEX,
+    DEBUG_SECTION_COUNT,
+};
+
+struct dw_sections {
+    struct bytes of[DEBUG_SECTION_COUNT];
+};
+
+struct dw_unit_start {
+    uint64_t offset;
+};
+
+struct dw_expansion {
+    struct stored_section stored;
+    struct background_task task;
+    uint8_t *contents;
+};
+
+struct dw_file {
+    const struct elf_image *image;
+    struct dw_sections sections;
+    struct dw_expansion expansions[DEBUG_SECTION_COUNT];
+    VEC(struct dw_unit_start) units;
+    const struct dw_file *supplement; /* what dwz has moved out, or NULL; borrowed */
+};
+
+/*
+ * Starts to decompress, on the threads of `background` if there is one. From then on the file must
+ * not move, and must be closed. A split file is a .dwo or a .dwp.
+ */
+void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_split,
+                   struct background *background);
+
+/* Opens it. Fails if a section is damaged. */
+bool dw_file_finish(struct dw_file *file, struct error *error);
+
+void dw_file_close(struct dw_file *file);
+
+/* The parts of a split file that belong to one unit. False if a package lacks the unit. */
+bool dw_file_split_sections(const struct dw_file *file, uint64_t unit_id, struct dw_sections *out);
+
+struct cursor;
+
+/* Reads the length that starts a unit or a table, and returns a cursor over its contents. */
+struct cursor dw_read_contents(struct cursor *cursor, uint8_t *offset_size);
