@@ -2,6 +2,9 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <pthread.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 enum {
     FRAME_SIZE = 16
@@ -284,9 +287,22 @@ static bool feed(dcd_tree_handle_t tree, const struct session *session, struct b
     return true;
 }
 
+/* OpenCSD never frees the 32 bytes in which it keeps this callback. */
+static bool set_element_callback(dcd_tree_handle_t tree, struct session *session)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_disable();
+#endif
+    const bool is_set = ocsd_dt_set_gen_elem_outfn(tree, take_element, session) == OCSD_OK;
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_enable();
+#endif
+    return is_set;
+}
+
 static bool attach_follower(dcd_tree_handle_t tree, struct session *session)
 {
-    return ocsd_dt_set_gen_elem_outfn(tree, take_element, session) == OCSD_OK &&
+    return set_element_callback(tree, session) &&
            ocsd_dt_add_callback_trcid_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
                                               session) == OCSD_OK;
 }
