@@ -101,10 +101,23 @@ static void look_at_sinks(struct trace_hardware *hardware, struct pmu_table *pmu
     vec_foreach (sink, &sinks)
         has_trbe |= text_starts_with(*sink, "trbe");
     hardware->has_sink = sinks.count > 0;
-    if (hardware->has_sink && !has_trbe)
-        notices_add(notices, "this machine's trace sink is emptied only when the program leaves "
-                             "the CPU, so long runs lose trace; --filter makes less of it");
+    hardware->shares_sink = hardware->has_sink && !has_trbe;
+    if (hardware->shares_sink)
+        notices_add(notices, "this machine's trace sink can be emptied only while a single CPU "
+                             "uses it, so parallel threads lose trace; taskset avoids that");
     vec_free(&sinks);
+}
+
+/* The PMU accepts more filters than a unit may have comparators for, and then never starts. */
+static uint64_t count_filters(const struct trace_hardware *hardware, const struct pmu_table *pmus)
+{
+    AUTO_FREE char *accepted = pmu_read_file(pmus, hardware->pmu, "nr_addr_filters");
+    uint64_t count = accepted ? strtoull(accepted, NULL, 10) : 0;
+    vec_foreach (cpu, &hardware->cpus) {
+        const uint64_t pairs = read_register(pmus, hardware->pmu, *cpu, "nr_addr_cmp");
+        count = MIN_OF(count, pairs);
+    }
+    return count;
 }
 
 bool coresight_configure(struct trace_hardware *hardware, struct pmu_table *pmus,
@@ -128,8 +141,7 @@ bool coresight_configure(struct trace_hardware *hardware, struct pmu_table *pmus
             notices,
             "only %zu of %zu CPUs have a trace unit; keep the program on those with taskset",
             hardware->cpus.count, pmu->cpus.count);
-    AUTO_FREE char *max_filters = pmu_read_file(pmus, pmu, "nr_addr_filters");
-    hardware->max_filters = max_filters ? strtoull(max_filters, NULL, 10) : 0;
+    hardware->max_filters = count_filters(hardware, pmus);
     choose_config(hardware, pmus, notices);
     look_at_sinks(hardware, pmus, notices);
     return true;

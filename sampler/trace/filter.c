@@ -1,6 +1,7 @@
 #include "sampler/trace/filter.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 bool code_range_check_path(const struct code_range *range, struct error *error)
 {
@@ -59,4 +60,16 @@ bool trace_filter_build(const struct trace_hardware *hardware, struct placement 
                       range->file_offset, range->size, range->path);
     vec_free(&ranges);
     return succeeded || error_prefix(error, "--filter");
+}
+
+uint64_t trace_filter_identify_files(const char *text)
+{
+    uint64_t identity = 0;
+    for (const char *at = text; (at = strchr(at, '@')); at += strcspn(at, ",")) {
+        AUTO_FREE char *path = xstrndup(at + 1, strcspn(at + 1, ","));
+        struct stat file;
+        if (stat(path, &file) == 0)
+            identity = hash_combine(hash_combine(identity, file.st_dev), file.st_ino);
+    }
+    return identity;
 }

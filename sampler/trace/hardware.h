@@ -14,7 +14,8 @@ struct trace_hardware {
     uint64_t config;
     u32_vec cpus; /* those that can trace */
     uint64_t max_filters;
-    bool has_sink; /* always, for Intel PT */
+    bool has_sink;    /* always, for Intel PT */
+    bool shares_sink; /* an ETR or ETF, which is emptied only when its last user stops */
     struct pt_info pt;
     struct etm_info etm;
 };

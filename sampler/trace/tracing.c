@@ -21,6 +21,9 @@ static const size_t MAX_TOTAL_AUX_SIZE = 512 * MIB;
 /* Twice the distance between the points at which decoding can start. */
 static const size_t MIN_AUX_SIZE = 32 * KIB;
 static const size_t SIDEBAND_SIZE = 256 * KIB;
+/* A sink without an interrupt must be emptied before it wraps; others only lest trace grow old. */
+static const uint64_t SHARED_SINK_FLUSH_NS = NS_PER_SECOND / 20;
+static const uint64_t FLUSH_NS = NS_PER_SECOND / 3;
 
 void tracing_free(struct tracing *tracing)
 {
@@ -57,6 +60,73 @@ static struct event trace_event(const struct trace_hardware *hardware,
     return event;
 }
 
+static size_t smallest_aux_size(void)
+{
+    return MAX_OF(MIN_AUX_SIZE, 2 * ring_size_for(1));
+}
+
+static size_t wanted_aux_size(const struct tracing *tracing)
+{
+    size_t size = is_snapshot(tracing) ? SNAPSHOT_AUX_SIZE : FULL_AUX_SIZE;
+    while (size * tracing->hardware.cpus.count > MAX_TOTAL_AUX_SIZE && size > MIB)
+        size /= 2;
+    return size;
+}
+
+/*
+ * The lack of a sink shows only when an AUX area is mapped, and as a lack of memory. The largest
+ * size comes first, as an ETR's buffer is freed late, and serves the recording if it still exists.
+ */
+static bool lacks_sink(const struct tracing *tracing, const struct event_support *support,
+                       const struct event *event, uint32_t cpu)
+{
+    struct pmu_table one_cpu = *support->pmus;
+    one_cpu.online_cpus = (u32_vec){&cpu, 1, 1};
+    struct ring_plan plan = {.owner = event->attr,
+                             .owner_tid = support->probe_tid,
+                             .data_size = ring_size_for(1),
+                             .aux_cpus = &one_cpu.online_cpus,
+                             .aux_size = wanted_aux_size(tracing)};
+    plan.owner.inherit = false;
+    int failure = ENOMEM;
+    for (; (failure == ENOMEM || failure == EPERM) && plan.aux_size >= smallest_aux_size();
+         plan.aux_size /= 2) {
+        struct ring_set rings;
+        failure = ring_set_try(&rings, &one_cpu, &plan);
+        ring_set_close(&rings);
+    }
+    return failure == ENOMEM;
+}
+
+static bool drop_cpus_without_sink(struct tracing *tracing, const struct event_support *support,
+                                   struct event *event, struct error *error)
+{
+    struct trace_hardware *hardware = &tracing->hardware;
+    AUTO_BUFFER byte_buffer dropped = {0};
+    event->cpus.count = 0;
+    vec_foreach (unit, &hardware->etm.units) {
+        if (lacks_sink(tracing, support, event, unit->cpu)) {
+            buffer_printf(&dropped, "%s%u", dropped.count ? "," : "", unit->cpu);
+            continue;
+        }
+        hardware->etm.units.items[event->cpus.count] = *unit;
+        hardware->cpus.items[event->cpus.count] = unit->cpu;
+        vec_push(&event->cpus, unit->cpu);
+    }
+    hardware->cpus.count = hardware->etm.units.count = event->cpus.count;
+    if (event->cpus.count == 0)
+        return error_set(error, ERROR_UNSUPPORTED, "CoreSight has no sink for its trace (%s)",
+                         hardware->has_sink
+                             ? "no CPU reaches any of those in cs_etm/sinks"
+                             : "the module coresight-tmc or coresight-trbe may not be loaded");
+    if (dropped.count)
+        notices_add(tracing->notices,
+                    "no trace sink can be reached from CPU %s; keep the program on the others "
+                    "with taskset",
+                    buffer_text(&dropped));
+    return true;
+}
+
 static bool add_events(const struct trace_hardware *hardware, const struct event_support *support,
                        event_list *events, struct error *error)
 {
@@ -87,7 +157,9 @@ bool tracing_choose_events(struct tracing *tracing, enum trace_source wanted, bo
 {
     if (trace_hardware_find(&tracing->hardware, pmus, wanted, tracing->notices, error) &&
         event_support_probe(support, pmus, is_system_wide, error) &&
-        add_events(&tracing->hardware, support, events, error))
+        add_events(&tracing->hardware, support, events, error) &&
+        (is_pt(tracing) ||
+         drop_cpus_without_sink(tracing, support, &events->items[TRACE_EVENT], error)))
         return true;
     error->kind = ERROR_UNSUPPORTED;
     return false;
@@ -115,14 +187,6 @@ bool tracing_place(struct tracing *tracing, const u32_vec *pids, const char *pro
     return succeeded;
 }
 
-static size_t wanted_aux_size(const struct tracing *tracing)
-{
-    size_t size = is_snapshot(tracing) ? SNAPSHOT_AUX_SIZE : FULL_AUX_SIZE;
-    while (size * tracing->hardware.cpus.count > MAX_TOTAL_AUX_SIZE && size > MIB)
-        size /= 2;
-    return size;
-}
-
 static struct ring_plan plan_rings(const struct tracing *tracing, size_t aux_size)
 {
     struct ring_plan plan = {
@@ -140,25 +204,10 @@ static struct ring_plan plan_rings(const struct tracing *tracing, size_t aux_siz
     return plan;
 }
 
-static bool explain_no_rings(const struct tracing *tracing, int errno_value, size_t size,
-                             uint64_t own_limit, struct error *error)
-{
-    /* A missing sink shows only here, and as a lack of memory. */
-    if (errno_value == ENOMEM && !is_pt(tracing))
-        return error_set(error, ERROR_UNSUPPORTED, "CoreSight has no sink for its trace (%s)",
-                         tracing->hardware.has_sink
-                             ? "some CPU reaches none of those in cs_etm/sinks"
-                             : "the module coresight-tmc or coresight-trbe may not be loaded");
-    ring_explain_failure(errno_value, size, own_limit, error);
-    error->kind = ERROR_UNSUPPORTED;
-    return false;
-}
-
 bool tracing_open_rings(struct tracing *tracing, struct ring_set *rings, struct error *error)
 {
     const struct pmu_table *pmus = tracing->counters->support->pmus;
     const uint64_t own_limit = pmus->kernel->raise_limit(pmus->kernel, RLIMIT_MEMLOCK);
-    const size_t minimum = MAX_OF(MIN_AUX_SIZE, 2 * ring_size_for(1));
     const size_t wanted = wanted_aux_size(tracing);
     size_t size = wanted;
     for (;; size /= 2) {
@@ -166,8 +215,11 @@ bool tracing_open_rings(struct tracing *tracing, struct ring_set *rings, struct 
         const int failure = ring_set_try(rings, pmus, &plan);
         if (!failure)
             break;
-        if ((failure != EPERM && failure != ENOMEM) || size <= minimum)
-            return explain_no_rings(tracing, failure, size + plan.data_size, own_limit, error);
+        if ((failure != EPERM && failure != ENOMEM) || size <= smallest_aux_size()) {
+            ring_explain_failure(failure, size + plan.data_size, own_limit, error);
+            error->kind = ERROR_UNSUPPORTED;
+            return false;
+        }
     }
     if (size < MIN_OF(wanted, SNAPSHOT_AUX_SIZE))
         notices_add(tracing->notices,
@@ -193,6 +245,7 @@ bool tracing_prepare(struct tracing *tracing, struct error *error)
         error_set_errno(error, failure, "the kernel refuses '%s'", buffer_text(&tracing->filter));
         return error_advise(error, "drop --filter");
     }
+    tracing->filtered_files = trace_filter_identify_files(buffer_text(&tracing->filter));
     /* Ahead of the trace, which would otherwise start on CPUs whose thread is unknown. */
     counter_set_control(tracing->counters, TRACKING_EVENT, ANY_CPU, PERF_EVENT_IOC_ENABLE, 0);
     return true;
@@ -264,8 +317,32 @@ static void drain_area(const struct tracing *tracing, struct trace_area *area, b
     area->gave_trace_before = gave_trace;
 }
 
+/*
+ * The kernel hands over trace only when a thread leaves the CPU or the watermark is reached, and a
+ * shared sink has no watermark. Setting the filter, even an empty one, stops and restarts every
+ * inherited event within one interrupt, so that unlike disabling it, it loses nothing.
+ *
+ * An event that could not start, as when its sink was busy, was disabled without giving any trace.
+ */
+static void flush(struct tracing *tracing)
+{
+    const uint64_t now_ns = monotonic_ns();
+    if (now_ns < tracing->next_flush_ns)
+        return;
+    tracing->next_flush_ns =
+        now_ns + (tracing->hardware.shares_sink ? SHARED_SINK_FLUSH_NS : FLUSH_NS);
+    /* After a rebuild, the filter's paths would select files that the program does not run. */
+    const char *filter = buffer_text(&tracing->filter);
+    if (!is_snapshot(tracing) && trace_filter_identify_files(filter) == tracing->filtered_files)
+        counter_set_control(tracing->counters, TRACE_EVENT, ANY_CPU, PERF_EVENT_IOC_SET_FILTER,
+                            (uintptr_t)filter);
+    switch_trace(tracing, ANY_CPU, PERF_EVENT_IOC_ENABLE);
+}
+
 void tracing_collect(struct tracing *tracing, enum trace_visit visit, byte_buffer *out)
 {
+    if (visit == VISIT_ROUTINE)
+        flush(tracing);
     if (visit == VISIT_SNAPSHOT)
         switch_trace(tracing, ANY_CPU, PERF_EVENT_IOC_DISABLE);
     vec_foreach (area, &tracing->areas) {
@@ -284,18 +361,15 @@ static void say_what_is_missing(const struct tracing *tracing, const struct stor
     if (tracing->options->trigger && !was_triggered)
         notices_add(tracing->notices, "'%s' was never called, so this is the trace before the end",
                     tracing->options->trigger);
-    if (store->totals.trace_gaps)
+    if (store->totals.trace_gaps && !is_snapshot(tracing))
         notices_add(tracing->notices,
                     "the trace came faster than it could be stored; make less with --filter, or "
                     "keep only its end with --snapshot");
-    if (is_pt(tracing) || tracing->filter.count)
-        return;
-    vec_foreach (area, &tracing->areas)
-        if (area->position == 0 && number_list_contains(&store->cpus_that_traced, area->cpu))
-            notices_add(tracing->notices,
-                        "CPU %u ran the target but gave no trace of its own; it may not reach the "
-                        "sink, so avoid it with taskset",
-                        area->cpu);
+    /* No single CPU can be blamed, as a shared sink gives all its trace to its last user. */
+    if (!is_pt(tracing) && !tracing->filter.count && store->cpus_that_traced.count &&
+        !store->totals.trace_bytes)
+        notices_add(tracing->notices, "the target ran, but the sink gave no trace; another "
+                                      "session may hold it, through perf or sysfs");
 }
 
 bool tracing_finish(struct tracing *tracing, struct store *store, bool was_triggered,

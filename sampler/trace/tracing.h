@@ -16,10 +16,12 @@ struct tracing {
 
     struct trace_hardware hardware;
     byte_buffer filter;
+    uint64_t filtered_files;
     bool has_conversion;
     struct tsc_conversion conversion;
     struct trigger trigger;
     VEC(struct trace_area) areas;
+    uint64_t next_flush_ns;
 };
 
 void tracing_free(struct tracing *tracing);

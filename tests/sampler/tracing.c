@@ -13,12 +13,17 @@ static const struct record_options SNAPSHOT = {.trace = TRACE_BEST, .tracing.is_
 /* The trace is a run of words that count up from 1, so that any part tells where it is from. */
 static uint64_t words_made;
 
-static size_t make_trace(struct stand_in *machine, size_t size)
+static struct bytes next_words(size_t size)
 {
-    AUTO_BUFFER byte_buffer trace = {0};
+    byte_buffer trace = {0};
     while (trace.count < size)
         buffer_append_u64(&trace, ++words_made);
-    return stand_in_trace(machine, CPU, STAND_IN_PID, buffer_bytes(&trace));
+    return (struct bytes){test_keep(trace.items), trace.count};
+}
+
+static size_t make_trace(struct stand_in *machine, size_t size)
+{
+    return stand_in_trace(machine, CPU, STAND_IN_PID, next_words(size));
 }
 
 /* The runs of consecutive words in the recording, as "FROM-TO" in KiB of the trace. */
@@ -131,7 +136,7 @@ Test(tracing, the_tsc_is_paired_with_the_monotonic_clock_at_both_ends)
 Test(tracing, coresight_units_are_described)
 {
     struct stand_in *machine = machine_with(HARDWARE_ETM_WITH_ETR);
-    assert_contains(record_on(machine, FULL).notices, "long runs lose trace");
+    assert_contains(record_on(machine, FULL).notices, "parallel threads lose trace");
     cr_assert_eq(stand_in_cpus_of(machine, TYPE_TRACE, 1 << 28 | 1 << 14), 0xf);
     struct etm_info info;
     cr_assert(etm_info_parse(stored_info(), &info) && info.units.count == STAND_IN_CPUS);
@@ -144,7 +149,7 @@ Test(tracing, coresight_units_are_described)
     stand_in_set_file(machine, PMU_FOLDER "/cs_etm/cpu0/trcidr/trcidr0", NULL);
     const char *notices = record_on(machine, FULL).notices;
     assert_contains(notices, "only 3 of 4 CPUs");
-    assert_lacks(notices, "long runs");
+    assert_lacks(notices, "parallel threads");
     cr_assert_eq(stand_in_cpus_of(machine, TYPE_TRACE, 1 << 28 | 1 << 15), 0xe);
     cr_assert(etm_info_parse(stored_info(), &info) && info.units.count == 3);
     unit = &info.units.items[0];
@@ -299,19 +304,119 @@ Test(tracing, buffers_are_as_large_as_locked_memory_allows)
     cr_assert_str_eq(record_on(machine, FULL).notices, "");
 }
 
-static bool run_on_a_cpu_without_a_sink(struct stand_in *machine, unsigned step)
+Test(tracing, cpus_that_reach_no_sink_are_named_and_the_others_traced)
+{
+    struct stand_in *machine = machine_with(HARDWARE_ETM_WITH_ETR);
+    machine->cpus_without_sink = 0x9;
+    machine->script = run_briefly;
+    assert_contains(record_on(machine, FULL).notices, "from CPU 0,3;");
+    cr_assert_eq(stand_in_cpus_of(machine, TYPE_TRACE, 1 << 28 | 1 << 14), 0x6);
+    cr_assert_str_eq(stored_runs(), "0-1");
+}
+
+static bool leave_the_sink_to_another_cpu(struct stand_in *machine, unsigned step)
 {
     stand_in_trace(machine, 3, STAND_IN_PID, (struct bytes){0});
     return run_briefly(machine, step);
 }
 
-Test(tracing, a_cpu_that_records_nothing_is_named)
+static bool find_the_sink_taken(struct stand_in *machine, unsigned step)
+{
+    (void)step;
+    return stand_in_trace(machine, CPU, STAND_IN_PID, (struct bytes){0});
+}
+
+Test(tracing, a_silent_sink_is_named_but_not_a_cpu_whose_trace_another_took)
 {
     struct stand_in *machine = machine_with(HARDWARE_ETM_WITH_ETR);
-    machine->script = run_on_a_cpu_without_a_sink;
-    const char *notices = record_on(machine, FULL).notices;
-    assert_contains(notices, "CPU 3 ran the target but gave no trace");
-    assert_lacks(notices, "CPU 1");
+    machine->script = leave_the_sink_to_another_cpu;
+    assert_lacks(record_on(machine, FULL).notices, "no trace");
+    machine->script = find_the_sink_taken;
+    assert_contains(record_on(machine, FULL).notices, "the sink gave no trace");
+}
+
+/* Longer than the recorder lets trace wait. */
+static void pass_time(const struct stand_in *machine)
+{
+    usleep(machine->trace == HARDWARE_ETM_WITH_ETR ? 60000 : 350000);
+}
+
+static bool never_leave_the_cpu(struct stand_in *machine, unsigned step)
+{
+    stand_in_keep_running(machine, CPU, STAND_IN_PID, next_words(100 * KIB));
+    pass_time(machine);
+    return step < 2;
+}
+
+Test(tracing, the_trace_of_a_thread_that_never_leaves_its_cpu_is_flushed_without_a_gap)
+{
+    for (enum trace_hardware kind = HARDWARE_PT_SKYLAKE; kind <= HARDWARE_ETM_WITH_ETR; kind++) {
+        struct stand_in *machine = machine_with(kind);
+        machine->script = never_leave_the_cpu;
+        cr_assert_eq(record_on(machine, FULL).totals.trace_gaps, 0);
+        cr_assert_str_eq(stored_runs(), "0-300");
+    }
+}
+
+static bool fail_to_start_once(struct stand_in *machine, unsigned step)
+{
+    vec_foreach (event, &machine->events)
+        if (step == 1 && (*event)->attr.type == TYPE_TRACE)
+            (*event)->is_enabled = false;
+    if (step == 2)
+        make_trace(machine, KIB);
+    pass_time(machine);
+    return step < 2;
+}
+
+Test(tracing, an_event_that_was_disabled_without_any_trace_starts_again)
+{
+    struct stand_in *machine = machine_with(HARDWARE_ETM_WITH_ETR);
+    machine->script = fail_to_start_once;
+    record_on(machine, FULL);
+    cr_assert_str_eq(stored_runs(), "0-1");
+}
+
+Test(tracing, coresight_takes_no_more_filters_than_its_units_have_comparators)
+{
+    build_program("known_calls.c", "known", "");
+    struct stand_in *machine = machine_with(HARDWARE_ETM_WITH_ETR);
+    const struct record_options options = {
+        .trace = TRACE_BEST, .tracing.filters = list_of("./known:outer", "./known:inner")};
+    record_on(machine, options);
+    stand_in_set_file(machine, PMU_FOLDER "/cs_etm/cpu2/nr_addr_cmp", "0x1");
+    assert_contains(refusal_of(machine, options), "this CPU has 1");
+}
+
+static bool rebuild_the_program(struct stand_in *machine, unsigned step)
+{
+    if (step == 0)
+        shell_ok("cp known new && mv new known");
+    stand_in_keep_running(machine, CPU, STAND_IN_PID, next_words(KIB));
+    const struct stand_in_event *event = NULL;
+    vec_foreach (other, &machine->events)
+        event = (*other)->held.size ? *other : event;
+    cr_assert_eq(event ? event->held.size : 0, (step + 1) * KIB, "the filter was set again");
+    return step == 0;
+}
+
+Test(tracing, a_filter_stays_on_its_file_when_that_is_rebuilt)
+{
+    build_program("known_calls.c", "known", "");
+    struct stand_in *machine = machine_with(HARDWARE_PT_SKYLAKE);
+    machine->script = rebuild_the_program;
+    record_on(machine, (struct record_options){.trace = TRACE_BEST,
+                                               .tracing.filters = list_of("./known:outer", NULL)});
+    cr_assert_str_eq(stored_runs(), "0-2");
+}
+
+Test(tracing, the_wraps_of_a_snapshot_are_not_counted_as_gaps)
+{
+    struct stand_in *machine = machine_with(HARDWARE_ETE_WITH_TRBE);
+    machine->script = trace_steadily;
+    const struct run run = record_on(machine, SNAPSHOT);
+    assert_lacks(run.notices, "faster");
+    cr_assert_str_eq(stored_runs(), "1744-2000");
 }
 
 /* Plain --trace emulates after exactly these errors. */

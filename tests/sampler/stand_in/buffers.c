@@ -62,7 +62,8 @@ static int map_aux(struct stand_in *machine, struct stand_in_event *event, size_
         return -EPERM;
     if (event->attr.type != TYPE_TRACE)
         return -EOPNOTSUPP;
-    if (machine->trace == HARDWARE_ETM_WITHOUT_SINK)
+    if (machine->trace == HARDWARE_ETM_WITHOUT_SINK ||
+        (machine->cpus_without_sink >> event->cpu & 1))
         return -ENOMEM;
     buffer->aux = *mapping = lock_memory(machine, size);
     buffer->aux_size = size;

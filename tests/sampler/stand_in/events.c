@@ -66,6 +66,17 @@ static int set_output(struct stand_in_event *event, struct stand_in_event *owner
     return 0;
 }
 
+/* A running event is restarted. */
+static int set_filter(struct stand_in *machine, struct stand_in_event *event, const char *filter)
+{
+    const int failure = stand_in_check_filter(machine, event, filter);
+    if (failure)
+        return -failure;
+    event->filter = *filter ? test_printf("%s", filter) : NULL;
+    stand_in_stop_trace(machine, event);
+    return 0;
+}
+
 static int control_event(struct kernel *kernel, int fd, unsigned long request, uintptr_t argument)
 {
     struct stand_in *machine = stand_in_of(kernel);
@@ -78,11 +89,12 @@ static int control_event(struct kernel *kernel, int fd, unsigned long request, u
         return set_output(event, stand_in_event_at(machine, (int)argument));
     case PERF_EVENT_IOC_ENABLE:
     case PERF_EVENT_IOC_DISABLE:
+        if (request == PERF_EVENT_IOC_DISABLE)
+            stand_in_stop_trace(machine, event);
         set_enabled(event, request == PERF_EVENT_IOC_ENABLE);
         return 0;
     case PERF_EVENT_IOC_SET_FILTER:
-        event->filter = test_printf("%s", (const char *)argument);
-        return -stand_in_check_filter(machine, event, event->filter);
+        return set_filter(machine, event, (const char *)argument);
     default:
         return -ENOTTY;
     }
@@ -110,6 +122,11 @@ static int64_t read_event(struct kernel *kernel, int fd, void *data, size_t size
 static int wait_for_events(struct kernel *kernel, struct pollfd *fds, size_t count, int timeout_ms)
 {
     struct stand_in *machine = stand_in_of(kernel);
+    /* Only a question for hang-ups has no time to wait, and no program leaves a child here. */
+    for (size_t i = 0; i < count && timeout_ms == 0; i++)
+        fds[i].revents = POLLHUP;
+    if (timeout_ms == 0)
+        return (int)count;
     if (machine->has_ended)
         return poll(fds, MIN_OF(count, 1), timeout_ms); /* the first is for signals */
     if (machine->steps == 0)

@@ -100,19 +100,20 @@ static const struct entry any_coresight[] = {
 };
 
 static const struct entry etm_unit[] = {
-    {"trcidr/trcidr0", "0x28000ea1"}, {"trcidr/trcidr1", "0x4100f424"},
-    {"trcidr/trcidr2", "0x20001088"}, {"trcidr/trcidr8", "0x0"},
-    {"mgmt/trcauthstatus", "0xcc"},   {0},
+    {"trcidr/trcidr0", "0x28000ea1"},
+    {"trcidr/trcidr1", "0x4100f424"},
+    {"trcidr/trcidr2", "0x20001088"},
+    {"trcidr/trcidr8", "0x0"},
+    {"mgmt/trcauthstatus", "0xcc"},
+    {"nr_addr_cmp", "0x4"},
+    {0},
 };
 
 static const struct entry ete_unit[] = {
-    {"trcidr/trcidr0", "0x28c1cea1"},
-    {"trcidr/trcidr1", "0x4100fff0"},
-    {"trcidr/trcidr2", "0xd0001088"},
-    {"trcidr/trcidr8", "0x0"},
-    {"mgmt/trcauthstatus", "0x88"},
-    {"mgmt/trcdevarch", "0x47705a13"},
-    {0},
+    {"trcidr/trcidr0", "0x28c1cea1"}, {"trcidr/trcidr1", "0x4100fff0"},
+    {"trcidr/trcidr2", "0xd0001088"}, {"trcidr/trcidr8", "0x0"},
+    {"mgmt/trcauthstatus", "0x88"},   {"mgmt/trcdevarch", "0x47705a13"},
+    {"nr_addr_cmp", "0x4"},           {0},
 };
 
 static void add_files(struct stand_in *machine, const char *folder, const struct entry *entries)

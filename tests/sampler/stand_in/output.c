@@ -1,6 +1,7 @@
 /* What the stand-in's CPUs write to their buffers. */
 #include "formats/perf/sideband.h"
 #include "tests/sampler/stand_in/parts.h"
+#include "tests/support/shell.h"
 
 enum {
     TICK_NS = 1000,
@@ -189,6 +190,9 @@ static struct perf_aux write_trace(const struct stand_in *machine, struct stand_
     struct perf_aux aux = {.aux_offset = buffer->aux_head, .size = trace.size};
     const size_t room = buffer->aux_size - (buffer->aux_head - control->aux_tail);
     if (!buffer->overwrites && trace.size >= room) {
+        /* An ETR wraps, and so keeps the end. */
+        if (machine->trace == HARDWARE_ETM_WITH_ETR)
+            trace.data += trace.size - room;
         aux.size = room;
         aux.flags = PERF_AUX_FLAG_TRUNCATED;
     }
@@ -208,6 +212,10 @@ static struct perf_aux write_trace(const struct stand_in *machine, struct stand_
     }
     if (machine->trace == HARDWARE_ETE_WITH_TRBE)
         aux.flags |= AUX_FLAG_RAW_FORMAT;
+    /* TRBE pauses whenever it wraps. */
+    if (machine->trace == HARDWARE_ETE_WITH_TRBE && buffer->overwrites &&
+        buffer->aux_head % buffer->aux_size < trace.size)
+        aux.flags |= PERF_AUX_FLAG_COLLISION;
     return aux;
 }
 
@@ -242,4 +250,25 @@ size_t stand_in_trace(struct stand_in *machine, int32_t cpu, int32_t tid, struct
         if (sees(*event, cpu, tid) && (*event)->attr.type == TYPE_TRACE)
             return trace_with(machine, *event, tid, trace);
     return 0;
+}
+
+void stand_in_keep_running(struct stand_in *machine, int32_t cpu, int32_t tid, struct bytes trace)
+{
+    vec_foreach (entry, &machine->events) {
+        struct stand_in_event *event = *entry;
+        if (!sees(event, cpu, tid) || event->attr.type != TYPE_TRACE)
+            continue;
+        byte_buffer held = {0};
+        buffer_append(&held, event->held.data, event->held.size);
+        buffer_append(&held, trace.data, trace.size);
+        event->held = (struct bytes){test_keep(held.items), held.count};
+        event->running_tid = tid;
+    }
+}
+
+void stand_in_stop_trace(struct stand_in *machine, struct stand_in_event *event)
+{
+    if (event->held.size)
+        trace_with(machine, event, event->running_tid, event->held);
+    event->held = (struct bytes){0};
 }

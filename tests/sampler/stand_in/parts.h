@@ -24,3 +24,6 @@ struct stand_in_event *stand_in_event_at(struct stand_in *machine, int fd);
 int stand_in_check_event(struct stand_in *machine, const struct stand_in_event *event);
 int stand_in_check_filter(struct stand_in *machine, const struct stand_in_event *event,
                           const char *filter);
+
+/* Hands over the trace of a thread that is still running, as any stop of its event does. */
+void stand_in_stop_trace(struct stand_in *machine, struct stand_in_event *event);

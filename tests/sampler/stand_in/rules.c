@@ -166,9 +166,13 @@ int stand_in_check_filter(struct stand_in *machine, const struct stand_in_event 
 {
     if (event->attr.type != TYPE_TRACE)
         return EINVAL;
+    uint64_t room = stand_in_has_pt(machine) ? pt_capability(machine, "num_address_ranges") : 8;
+    if (room == 0)
+        return EINVAL;
+    if (!*filter)
+        return 0;
     if (event->tid == -1)
         return EOPNOTSUPP;
-    uint64_t room = stand_in_has_pt(machine) ? pt_capability(machine, "num_address_ranges") : 8;
     AUTO_FREE char *copy = xstrdup(filter);
     for (char *rest = copy; rest; room--) {
         const char *range = strsep(&rest, ",");

@@ -83,6 +83,8 @@ struct stand_in_event {
     bool is_enabled;
     bool was_enabled;
     bool has_started_trace;
+    int32_t running_tid; /* whose trace the hardware holds, */
+    struct bytes held;   /* until the event stops */
 };
 
 struct stand_in_file {
@@ -109,6 +111,7 @@ struct stand_in {
     bool has_unstable_clock;
     uint8_t trace_ids[STAND_IN_CPUS]; /* announced unless zero, as by Linux 6.12 */
     bool is_traced_by_others;         /* on all CPUs */
+    uint32_t cpus_without_sink;       /* a mask */
     enum branch_hardware branches;
     bool (*script)(struct stand_in *machine, unsigned step); /* false ends the recording */
     void (*on_open)(struct stand_in *machine, const struct stand_in_event *event);
@@ -147,6 +150,9 @@ void stand_in_track(struct stand_in *machine, struct perf_sample_id id, struct b
 
 /* The thread runs and makes this much trace. Returns how much of it reached the buffer. */
 size_t stand_in_trace(struct stand_in *machine, int32_t cpu, int32_t tid, struct bytes trace);
+
+/* The same, but the thread stays on the CPU, so its trace is not handed over yet. */
+void stand_in_keep_running(struct stand_in *machine, int32_t cpu, int32_t tid, struct bytes trace);
 
 /* The TSC runs at twice the speed of the records' clock, from another origin. */
 extern const struct tsc_conversion STAND_IN_CONVERSION;
