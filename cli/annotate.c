@@ -1,9 +1,12 @@
 #include "cli/pager.h"
 #include "cli/views/annotation.h"
 #include "cli/views/layout.h"
+#include "core/file.h"
 #include "core/selection.h"
 
 #include <sys/stat.h>
+
+#define MAX_SOURCE_BYTES (64 * MIB)
 
 enum {
     DEFAULT_FUNCTION_LIMIT = 10
@@ -15,6 +18,11 @@ struct annotate_settings {
     bool hides_code;
     double min_percent;
     string_vec source_folders;
+};
+
+struct source_search {
+    const struct analysis *analysis;
+    const string_vec *folders;
 };
 
 typedef VEC(struct annotation) annotations;
@@ -92,28 +100,67 @@ static bool annotate_matches(const struct view *view, const char *pattern, size_
                               "no sample that passes the filters is in '%s'", pattern);
 }
 
-static void check_sources(const struct annotation *annotation, const struct profile_binary *binary,
-                          struct source_files *sources, struct notices *notices)
+/* Tries ever shorter ends of the path in each folder. The caller frees the result, if any. */
+static char *find_in_folders(const string_vec *folders, const char *recorded_path)
 {
-    struct stat built;
-    const bool knows_age = binary->path && stat(binary->path, &built) == 0;
+    vec_foreach (folder, folders) {
+        for (const char *rest = recorded_path; rest; rest = strchr(rest, '/')) {
+            rest += strspn(rest, "/");
+            char *path = xasprintf("%s/%s", *folder, rest);
+            struct stat status;
+            if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
+                return path;
+            free(path);
+        }
+    }
+    return NULL;
+}
+
+static bool read_source(const void *context, const char *recorded_path, byte_buffer *text)
+{
+    const struct source_search *search = context;
+    AUTO_FREE char *path = find_in_folders(search->folders, recorded_path);
+    struct error ignored;
+    if (path)
+        return file_read_start(path, MAX_SOURCE_BYTES, text, &ignored);
+    const struct source_cache usual = analysis_sources(search->analysis);
+    return usual.read(usual.context, recorded_path, text);
+}
+
+/* Files on this machine say nothing of those that are packed, or in the symfs. */
+static void check_age(const struct source_search *search, const char *recorded_path,
+                      const struct profile_binary *binary, struct notices *notices)
+{
+    if (search->analysis->file.metadata.is_packed || search->analysis->load.symfs)
+        return;
+    AUTO_FREE char *found = find_in_folders(search->folders, recorded_path);
+    const char *path = found ? found : recorded_path;
+    struct stat source, built;
+    if (binary->path && stat(binary->path, &built) == 0 && stat(path, &source) == 0 &&
+        source.st_mtime > built.st_mtime)
+        notices_add(notices, "%s is newer than %s, so its lines may have moved", path,
+                    binary->path);
+}
+
+static void check_sources(const struct annotation *annotation, const struct profile_binary *binary,
+                          struct source_cache *sources, struct notices *notices)
+{
     const char *checked = NULL;
     vec_foreach (line, &annotation->lines) {
         if (line->cost.total == 0 || line->file == checked)
             continue;
-        const struct source_file *file = source_file_find(sources, checked = line->file);
-        if (!file->path)
+        checked = line->file;
+        if (source_cache_line(sources, checked, 1))
+            check_age(sources->context, checked, binary, notices);
+        else
             notices_add(notices, "cannot find the source %s; --source-dir DIR says where to look",
-                        line->file);
-        else if (knows_age && file->modified_at > built.st_mtime)
-            notices_add(notices, "%s is newer than %s, so its lines may have moved", file->path,
-                        binary->path);
+                        checked);
     }
 }
 
 /* Says what the user will not see, and how to get it. */
 static void check_annotation(const struct profile *profile, const struct annotation *annotation,
-                             struct source_files *sources, struct notices *notices)
+                             struct source_cache *sources, struct notices *notices)
 {
     const struct annotated_instruction *first = annotation->instructions.items;
     const struct profile_function *function = &profile->functions.items[annotation->function];
@@ -175,7 +222,9 @@ static bool annotate(struct analysis *analysis, const struct annotate_settings *
     if (!annotate_matches(&view, analysis->load.listed, limit, &all, error))
         return false;
 
-    CLEANUP(source_files_free) struct source_files sources = {.folders = &settings->source_folders};
+    const struct source_search search = {analysis, &settings->source_folders};
+    CLEANUP(source_cache_free)
+    struct source_cache sources = {.read = read_source, .context = &search};
     vec_foreach (annotation, &all)
         check_annotation(view.profile, annotation, &sources, &analysis->notices);
     const struct annotation_view page = {.view = &view,
@@ -195,6 +244,7 @@ static int run_annotate(int argc, char **argv)
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
     analysis.load.listed = command_parse(&annotate_command, argc, argv, &settings, &analysis)[0];
+    analysis.keeps_file = true;
     analysis.load.roles.finds_dispatchers = true;
     analysis.load.roles.keeps_instructions_apart = true;
     struct error error;

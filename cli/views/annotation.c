@@ -98,7 +98,7 @@ static void put_source(struct printer *printer, enum style style, const char *te
 
 static void put_place(struct printer *printer, enum style style, const char *file, uint32_t line)
 {
-    const char *text = source_file_line(source_file_find(printer->page->sources, file), line);
+    const char *text = source_cache_line(printer->page->sources, file, line);
     put(printer, style, "%s:%u  ", path_base_name(file), line);
     if (text)
         put_source(printer, style, text + strspn(text, " \t"));
@@ -172,7 +172,8 @@ static void print_omission(struct printer *printer, size_t column)
 static void print_source_file(struct printer *printer, const struct annotated_line *lines,
                               size_t count)
 {
-    const struct source_file *file = source_file_find(printer->page->sources, lines[0].file);
+    struct source_cache *sources = printer->page->sources;
+    const char *file = lines[0].file;
     const bool is_whole =
         printer->page->shows_all || (lines[count - 1].line - lines[0].line < SHORT_LISTING &&
                                      printer->page->view->min_percent == 0);
@@ -182,17 +183,17 @@ static void print_source_file(struct printer *printer, const struct annotated_li
         if (!is_whole && !is_notable(printer, lines[i].cost))
             continue;
         const uint32_t line = lines[i].line;
-        const uint32_t context = source_file_line(file, line) && !is_whole ? CONTEXT : 0;
-        const bool fills_gap = is_whole && next && source_file_line(file, line);
+        const uint32_t context = source_cache_line(sources, file, line) && !is_whole ? CONTEXT : 0;
+        const bool fills_gap = is_whole && next && source_cache_line(sources, file, line);
         const uint64_t first = fills_gap ? next : MAX_OF(next, line - MIN_OF(line - 1, context));
         if (next == 0) {
             AUTO_FREE char *titles = xasprintf(" Line  %s", path_base_name(lines[0].file));
             print_titles(printer, titles);
-        } else if (first > next && file->path) {
+        } else if (first > next && context) {
             print_omission(printer, COST_WIDTH + 2);
         }
         for (next = first; next <= (uint64_t)line + context; next++) {
-            const char *text = source_file_line(file, (uint32_t)next);
+            const char *text = source_cache_line(sources, file, (uint32_t)next);
             if (!text && next != line)
                 continue;
             while (at + 1 < count && lines[at].line < next)

@@ -3,11 +3,11 @@
 
 #include "cli/views/view.h"
 #include "core/annotation.h"
-#include "symbolize/source_files.h"
+#include "core/source_text.h"
 
 struct annotation_view {
     const struct view *view; /* its min_percent is of the function's total */
-    struct source_files *sources;
+    struct source_cache *sources;
     bool shows_all;
     bool shows_code;
 };

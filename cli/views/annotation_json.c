@@ -60,8 +60,7 @@ void write_annotation_json(struct json_writer *json, const struct annotation_vie
         json_write_object_start(json, NULL);
         json_write_text(json, "file", line->file);
         json_write_u64(json, "line", line->line);
-        json_write_text(json, "text",
-                        source_file_line(source_file_find(page->sources, line->file), line->line));
+        json_write_text(json, "text", source_cache_line(page->sources, line->file, line->line));
         write_cost(json, line->cost);
         json_write_object_end(json);
     }

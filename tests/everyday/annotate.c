@@ -93,13 +93,14 @@ Test(annotate, finds_moved_sources_and_escapes_them)
     require_perf_events();
     shell_ok("mkdir src && cp '%s'/{inlined.c,spin.h} src && sed -i 's/burns/\033[2J\\xff/' "
              "src/inlined.c && cc -O2 -g src/inlined.c -o prog && "
-             "tracer record -e cpu-clock:u -- ./prog && mv src moved",
+             "tracer record -e cpu-clock:u -- ./prog && tracer pack -o packed && mv src moved",
              project_path("tests/programs"));
     const struct outcome missing = shell_ok("tracer annotate inner");
     assert_contains(missing.err, "cannot find the source");
     assert_contains(missing.out, "inlined.c:6");
     const struct outcome found = shell_ok("tracer annotate inner --source-dir moved");
     assert_contains(found.out, "BURN(50); /* \\x1b[2J\\xff */");
+    assert_contains(shell_ok("tracer annotate inner -i packed").out, "BURN(50);");
     assert_lacks(found.err, "newer");
     shell_ok("touch -d tomorrow moved/inlined.c");
     assert_contains(shell_ok("tracer annotate inner --source-dir moved").err, "is newer than");
