@@ -211,7 +211,7 @@ static bool select_event(struct analysis *analysis, struct error *error)
     if (!analysis->event_name || analysis->load.weighs_trace_time)
         analysis->event = trace->event;
     if (analysis->event != trace->event || trace->has_time ||
-        (!analysis->time_range && !analysis->load.weighs_trace_time))
+        (!analysis->time_range && !text_equal(analysis->event_name, TRACE_TIME_EVENT)))
         return true;
     return error_set(error, ERROR_UNSUPPORTED, "%s needs time, which %s; its cost is instructions",
                      analysis->time_range ? "--time" : "--event " TRACE_TIME_EVENT,

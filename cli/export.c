@@ -97,6 +97,19 @@ static void describe_trace(const struct analysis *analysis, const struct export_
         is_time ? "" : " instructions");
 }
 
+/* Whoever recorded allocations wants to see those. */
+static void prefer_allocations(struct analysis *analysis)
+{
+    const struct profile *profile = &analysis->profile;
+    vec_foreach (cost, &profile->costs)
+        if (profile->events.items[cost->event].unit == UNIT_BYTES)
+            analysis->event = cost->event;
+    if (profile->events.items[analysis->event].unit == UNIT_BYTES &&
+        profile->probes.allocation_rate < 1)
+        say("the bytes are an estimate, scaled up from %g%% of the allocations",
+            100 * profile->probes.allocation_rate);
+}
+
 bool export_write(struct analysis *analysis, const struct export_format *format, const char *path,
                   struct error *error)
 {
@@ -107,6 +120,8 @@ bool export_write(struct analysis *analysis, const struct export_format *format,
     analysis->load.needs_lines = format->write == export_pprof;
     if (!analysis_load(analysis, error))
         return false;
+    if (!analysis->event_name)
+        prefer_allocations(analysis);
     const struct profile_totals totals = profile_event_totals(&analysis->profile, analysis->event);
     /* No viewer opens an empty file. */
     if (totals.weight == 0)

@@ -3,12 +3,14 @@
 #include "cli/stat_output.h"
 #include "cli/terminal.h"
 #include "cli/views/layout.h"
+#include "cli/views/probes_list.h"
 #include "formats/json.h"
 #include "sampler/survey/catalog.h"
 
 struct list_settings {
     bool shows_all;
     bool json;
+    const char *binary; /* whose probes to list, or NULL */
 };
 
 static bool set_all(void *settings, const char *value, struct error *error)
@@ -22,6 +24,13 @@ static bool set_json(void *settings, const char *value, struct error *error)
 {
     (void)value, (void)error;
     ((struct list_settings *)settings)->json = true;
+    return true;
+}
+
+static bool set_binary(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    ((struct list_settings *)settings)->binary = value;
     return true;
 }
 
@@ -104,23 +113,38 @@ static int list_events(const struct list_settings *settings, const char *pattern
     return catalog.entries.count ? EXIT_OK : EXIT_FAILED;
 }
 
+static bool list_probes(const struct list_settings *settings, const char *pattern,
+                        struct error *error)
+{
+    if (pattern || settings->shows_all)
+        return error_set(error, ERROR_USAGE, "--probes lists all that one binary has; drop '%s'",
+                         pattern ?: "--all");
+    return print_usdt_probes(settings->binary, settings->json, error);
+}
+
 static int run_list(int argc, char **argv)
 {
     struct list_settings settings = {0};
     char **operands = command_parse(&list_command, argc, argv, &settings, NULL);
-    return list_events(&settings, operands[0]);
+    if (!settings.binary)
+        return list_events(&settings, operands[0]);
+    struct error error;
+    return list_probes(&settings, operands[0], &error) ? EXIT_OK
+                                                       : command_fail(&list_command, &error);
 }
 
 const struct command list_command = {
     .name = "list",
     .summary = "show the events that this machine supports",
-    .usage = "[--all] [--json] [PATTERN]",
+    .usage = "[--json] [[--all] [PATTERN] | --probes BINARY]",
     .description =
         "Tries each named event, and lists those that 'stat -e' can count here. PATTERN\n"
         "is a glob for any part of an event's name or source.",
     .options =
         (const struct command_option[]){
             {"all", .apply = set_all, .help = "also the events that this machine lacks"},
+            {"probes", 0, "BINARY", .apply = set_binary,
+             .help = "the USDT probes of BINARY and its libraries instead"},
             {"json", .apply = set_json, .help = "print one JSON object"},
             {0},
         },

@@ -167,6 +167,52 @@ static bool set_runtimes(void *settings, const char *value, struct error *error)
     return true;
 }
 
+static struct probe_requests *probes_of(void *settings)
+{
+    return &((struct record_options *)settings)->probes;
+}
+
+static bool add_probe(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&probes_of(settings)->functions, value);
+    return true;
+}
+
+static bool add_usdt(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&probes_of(settings)->usdt, value);
+    return true;
+}
+
+static bool add_dispatcher(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&probes_of(settings)->dispatchers, value);
+    return true;
+}
+
+static bool add_allocator(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    if (value)
+        vec_push(&probes_of(settings)->allocators, value);
+    else
+        probes_of(settings)->wants_known_allocators = true;
+    return true;
+}
+
+static bool set_allocation_rate(void *settings, const char *value, struct error *error)
+{
+    char *end;
+    const double rate = strtod(value, &end);
+    probes_of(settings)->allocation_rate = rate;
+    return (!*end && rate > 0 && rate <= 1) ||
+           error_set(error, ERROR_USAGE, "'%s' is not a fraction above 0 and up to 1, such as 0.01",
+                     value);
+}
+
 static const struct command_option record_option_table[] = {
     {"output", 'o', "FILE", .apply = set_output,
      .help = "write to FILE (default: " DEFAULT_OUTPUT ");\nan earlier one is kept as FILE.old"},
@@ -192,6 +238,17 @@ static const struct command_option record_option_table[] = {
     {"branch-any", 'b', .apply = set_branches,
      .help = "add the CPU's last branches to each sample"},
     {"off-cpu", .apply = set_off_cpu, .help = "also record where threads wait, and for how long"},
+    {"probe", 0, "[MODULE:]FUNC", .apply = add_probe,
+     .help = "count and time the calls of FUNC; this and the\nnext three need root, and repeat"},
+    {"usdt", 0, "PROVIDER:NAME", .apply = add_usdt,
+     .help = "record a USDT probe, or all that match a glob;\nadd (int,str,...) to read strings"},
+    {"dispatch", 0, "[MODULE:]FUNC", .apply = add_dispatcher,
+     .help = "count the targets of FUNC's indirect branches"},
+    {"alloc", 0, "ALLOCATOR", .value_is_optional = true, .apply = add_allocator,
+     .help = "record allocations by malloc, new and Julia, or\n"
+             "by [MODULE:]FUNC:size=argN[,type=argN]"},
+    {"alloc-rate", 0, "FRACTION", .apply = set_allocation_rate,
+     .help = "keep a random part of them (default: 1)"},
     {"trace", 0, "SOURCE", .value_is_optional = true, .apply = set_trace,
      .choices = "pt coresight emulated",
      .help = "record every branch: pt, coresight or emulated\n"
@@ -257,6 +314,18 @@ static bool check_trace_usage(const struct record_options *options, struct error
     return true;
 }
 
+static bool check_probe_usage(const struct record_options *options, struct error *error)
+{
+    const struct probe_requests *probes = &options->probes;
+    if (probes->allocation_rate > 0 && !probes->wants_known_allocators && !probes->allocators.count)
+        return error_set(error, ERROR_USAGE, "--alloc-rate applies to allocations; add --alloc");
+    if (options->trace != TRACE_NONE && probe_requests_any(probes))
+        return error_set(error, ERROR_USAGE,
+                         "probes do not combine with --trace, which needs none for 'report "
+                         "--dispatch' and 'report --probe FUNC'; drop one of them");
+    return true;
+}
+
 static bool check_usage(const struct record_options *options, struct error *error)
 {
     if (options->pids.count && options->is_system_wide)
@@ -271,7 +340,7 @@ static bool check_usage(const struct record_options *options, struct error *erro
         return error_set(error, ERROR_USAGE,
                          "-b and --call-graph lbr both take the CPU's branch records; drop one of "
                          "them");
-    return check_trace_usage(options, error);
+    return check_probe_usage(options, error) && check_trace_usage(options, error);
 }
 
 void occupy_closed_standard_streams(void)
@@ -284,7 +353,7 @@ void occupy_closed_standard_streams(void)
 static void append_next_step(byte_buffer *line, const char *path,
                              const struct record_totals *totals)
 {
-    if (totals->samples == 0 && totals->trace_bytes == 0) {
+    if (totals->samples == 0 && totals->trace_bytes == 0 && !totals->probes_view) {
         buffer_append_text(line,
                            totals->is_trace
                                ? "; none of the traced code ran"
@@ -293,6 +362,8 @@ static void append_next_step(byte_buffer *line, const char *path,
         return;
     }
     buffer_append_text(line, "; next: tracer report");
+    if (totals->probes_view)
+        buffer_printf(line, " %s", totals->probes_view);
     if (!text_equal(path, DEFAULT_OUTPUT)) {
         buffer_append_text(line, " -i ");
         append_shell_word(line, path);
@@ -307,6 +378,9 @@ void say_recorded(const char *path, const struct record_totals *totals, bool was
     else
         buffer_printf(&line, "%s sample%s", count_text(totals->samples).text,
                       plural(totals->samples));
+    if (totals->probes_view)
+        buffer_printf(&line, " and %s probe hit%s", count_text(totals->probe_hits).text,
+                      plural(totals->probe_hits));
     if (totals->trace_gaps)
         buffer_printf(&line, " with %s gap%s", count_text(totals->trace_gaps).text,
                       plural(totals->trace_gaps));
@@ -320,6 +394,14 @@ void say_recorded(const char *path, const struct record_totals *totals, bool was
     if (!was_discarded)
         append_next_step(&line, path, totals);
     say("%s", buffer_text(&line));
+}
+
+static const char *view_for(const struct probe_requests *probes)
+{
+    return probes->functions.count || probes->usdt.count ? "--probes"
+           : probes->dispatchers.count                   ? "--dispatch"
+           : probe_requests_any(probes)                  ? "--allocs"
+                                                         : NULL;
 }
 
 static int record(struct recorder *recorder, const struct record_options *options,
@@ -339,6 +421,7 @@ static int record(struct recorder *recorder, const struct record_options *option
         recorder_end_program(recorder);
         return own_status;
     }
+    totals.probes_view = view_for(&options->probes);
     /* After a trigger, the program may run on for long. */
     if (options->tracing.trigger)
         say_recorded(options->output_path, &totals, recorder_discards_output(recorder));
@@ -401,6 +484,7 @@ static int run_record(int argc, char **argv)
     }
     vec_free(&options.pids);
     vec_free(&options.tracing.filters);
+    probe_requests_free(&options.probes);
     vec_free(&options.sampling.event_lists);
     return status;
 }

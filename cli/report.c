@@ -1,6 +1,5 @@
 #include "cli/pager.h"
-#include "cli/views/layout.h"
-#include "cli/views/view.h"
+#include "cli/views/probes.h"
 #include "core/selection.h"
 #include "core/text.h"
 
@@ -9,6 +8,7 @@
 struct report_settings {
     enum view_kind kind;
     const char *callee;
+    string_vec probe_names;
     bool json;
     bool shows_linkage;
     uint64_t row_limit; /* zero for the view's default */
@@ -18,8 +18,9 @@ struct report_settings {
 static bool choose_view(struct report_settings *settings, enum view_kind kind, struct error *error)
 {
     if (settings->kind != VIEW_FUNCTIONS && settings->kind != kind)
-        return error_set(error, ERROR_USAGE,
-                         "choose only one of --tree, --callers, --lines and --dispatch");
+        return error_set(
+            error, ERROR_USAGE,
+            "choose only one of --tree, --callers, --lines, --dispatch, --probes and --allocs");
     settings->kind = kind;
     return true;
 }
@@ -54,6 +55,19 @@ static bool set_callers(void *settings, const char *value, struct error *error)
     return choose_view(settings, VIEW_CALLERS, error);
 }
 
+static bool set_probes(void *settings, const char *value, struct error *error)
+{
+    if (value)
+        vec_push(&((struct report_settings *)settings)->probe_names, value);
+    return choose_view(settings, VIEW_PROBES, error);
+}
+
+static bool set_allocations(void *settings, const char *value, struct error *error)
+{
+    (void)value;
+    return choose_view(settings, VIEW_ALLOCATIONS, error);
+}
+
 static bool set_json(void *settings, const char *value, struct error *error)
 {
     (void)value, (void)error;
@@ -79,8 +93,12 @@ static bool build_rows(struct view *view, const char *callee, struct error *erro
 {
     const struct profile *profile = view->profile;
     const uint32_t event = view->analysis->event;
-    if (view->kind == VIEW_DISPATCH)
+    if (view->kind == VIEW_DISPATCH || view->kind == VIEW_PROBES)
         return true;
+    if (view->kind == VIEW_ALLOCATIONS)
+        return probe_log_has(&profile->probes, PROBE_ALLOCATOR) ||
+               error_set(error, ERROR_UNSUPPORTED,
+                         "the recording has no allocations; record it with --alloc");
     if (view->kind == VIEW_CALLERS) {
         AUTO_FREE bool *matched = xcalloc(profile->functions.count, sizeof *matched);
         if (!profile_match_functions(profile, callee, matched, error))
@@ -101,6 +119,10 @@ static bool build_rows(struct view *view, const char *callee, struct error *erro
 static void print_text(const struct view *view)
 {
     pager_start();
+    if (view->kind == VIEW_PROBES || view->kind == VIEW_ALLOCATIONS) {
+        (view->kind == VIEW_PROBES ? print_probes : print_allocations)(view);
+        return;
+    }
     print_summary(view);
     putchar('\n');
     if (view->totals.weight == 0) {
@@ -121,9 +143,14 @@ static void print_text(const struct view *view)
     }
 }
 
+static void free_settings(struct report_settings *settings)
+{
+    vec_free(&settings->probe_names);
+}
+
 static int run_report(int argc, char **argv)
 {
-    struct report_settings settings = {.min_percent = 0.5};
+    CLEANUP(free_settings) struct report_settings settings = {.min_percent = 0.5};
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
     analysis.keeps_file = true;
@@ -132,6 +159,7 @@ static int run_report(int argc, char **argv)
         settings.kind = VIEW_DISPATCH;
     analysis.load.roles.finds_dispatchers |= settings.kind == VIEW_DISPATCH;
     analysis.load.needs_lines = settings.kind == VIEW_LINES;
+    analysis.load.weighs_trace_time |= settings.kind == VIEW_PROBES && !analysis.event_name;
     struct error error;
     if (!analysis_load(&analysis, &error))
         return command_fail(&report_command, &error);
@@ -140,6 +168,10 @@ static int run_report(int argc, char **argv)
     if (settings.kind == VIEW_DISPATCH)
         dispatch_report_build(&dispatch, &analysis.profile, analysis.event, &analysis.load.roles,
                               settings.shows_linkage);
+    CLEANUP(probe_report_free) struct probe_report probes = {0};
+    if (settings.kind == VIEW_PROBES &&
+        !probe_report_build(&probes, &analysis.profile, &settings.probe_names, &error))
+        return command_fail(&report_command, &error);
     struct view view = {
         .kind = settings.kind,
         .analysis = &analysis,
@@ -147,6 +179,7 @@ static int run_report(int argc, char **argv)
         .totals = profile_event_totals(&analysis.profile, analysis.event),
         .row_limit = settings.row_limit,
         .dispatch = &dispatch,
+        .probes = &probes,
         .min_percent = settings.min_percent,
         .width = terminal_width(),
     };
@@ -160,7 +193,8 @@ static int run_report(int argc, char **argv)
 const struct command report_command = {
     .name = "report",
     .summary = "show where the time went",
-    .usage = "[-i FILE] [--tree | --callers FUNC | --lines | --dispatch] [OPTIONS]",
+    .usage = "[-i FILE] [--tree | --callers FUNC | --lines | --dispatch |\n"
+             "                      --probes | --allocs] [OPTIONS]",
     .description = "Shows the hottest functions of a recording and its hottest path. Self is the\n"
                    "share spent in a function itself; Total includes what it called.",
     .options =
@@ -177,6 +211,17 @@ const struct command report_command = {
             {.name = "linkage",
              .apply = set_linkage,
              .help = "the same, with calls through the PLT and GOT"},
+            {.name = "probes",
+             .apply = set_probes,
+             .help = "hits, times, spans and backtraces of probes"},
+            {.name = "probe",
+             .value_name = "FUNC",
+             .apply = set_probes,
+             .help =
+                 "the same for only this probe, or for any function\nof a branch trace; repeats"},
+            {.name = "allocs",
+             .apply = set_allocations,
+             .help = "allocation sites by bytes and by count"},
             {.name = "json", .apply = set_json, .help = "print one JSON object, with every row"},
             {.name = "limit",
              .letter = 'n',

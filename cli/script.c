@@ -111,6 +111,16 @@ static char *describe_frame(const struct script *script, uint32_t id)
     return xstrdup(buffer_text(&text));
 }
 
+static void append_arguments(byte_buffer *line, const struct probe_log *log,
+                             const struct profile_slice *slice)
+{
+    const struct probe_hit *hit = probe_hit_at(log, slice->time, slice->thread);
+    AUTO_BUFFER byte_buffer arguments = {0};
+    if (hit)
+        probe_hit_append_arguments(log, hit, &arguments);
+    text_append_printable(line, buffer_text(&arguments));
+}
+
 static void print_event(struct script *script, const struct profile_slice *slice)
 {
     const struct profile *profile = &script->analysis->profile;
@@ -126,7 +136,10 @@ static void print_event(struct script *script, const struct profile_slice *slice
                   script->shows_nanoseconds ? 9 : 6,
                   script->shows_nanoseconds ? fraction : fraction / 1000, slice->weight);
     text_append_printable(line, profile->events.items[slice->event].name);
-    buffer_append_text(line, ": \n");
+    buffer_append_text(line, ": ");
+    if (profile->events.items[slice->event].is_probe)
+        append_arguments(line, &profile->probes, slice);
+    buffer_append_u8(line, '\n');
     for (uint32_t stack = slice->stack; stack != EMPTY_STACK;) {
         const struct stack_node node = profile->stacks.nodes.items[stack];
         if (!script->frame_texts[node.item])
@@ -144,11 +157,13 @@ static int compare_times(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a, b);
 }
 
-/* Wall-clock time only repeats other events. */
+/* Wall-clock time and the count of allocations only repeat other events. */
 static bool is_event_wanted(const struct analysis *analysis, uint32_t event)
 {
-    return analysis->event_name ? event == analysis->event
-                                : analysis->profile.events.items[event].time != TIME_WALL;
+    const struct profile_event *candidate = &analysis->profile.events.items[event];
+    if (analysis->event_name)
+        return event == analysis->event;
+    return candidate->time != TIME_WALL && !text_equal(candidate->name, ALLOCATIONS_EVENT);
 }
 
 static void print_events(struct script *script)

@@ -22,6 +22,7 @@ void profile_free(struct profile *profile)
     vec_free(&profile->timeline);
     vec_free(&profile->branches);
     vec_free(&profile->branch_pairs);
+    probe_log_free(&profile->probes);
     hash_index_free(&profile->function_index);
     hash_index_free(&profile->cost_index);
 }
@@ -120,6 +121,7 @@ static void rewrite(struct profile *profile, const uint32_t *stacks, const bool 
     profile->timeline.count = slice_count;
     rewrite_branches(&profile->branches, stacks, kept_threads, NULL);
     rewrite_branches(&profile->branch_pairs, stacks, kept_threads, NULL);
+    probe_log_rewrite(&profile->probes, stacks, kept_threads);
 }
 
 void profile_replace_stacks(struct profile *profile, const uint32_t *replacements)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/listing.h"
+#include "core/probes.h"
 #include "core/stack_table.h"
 #include "core/string_pool.h"
 
@@ -73,7 +74,14 @@ struct profile_thread {
 enum weight_unit {
     UNIT_COUNT,
     UNIT_NANOSECONDS,
+    UNIT_BYTES,
 };
+
+/* Formats agree on these names, but for that of a plain count. */
+static inline const char *weight_unit_name(enum weight_unit unit, const char *count_name)
+{
+    return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : count_name;
+}
 
 enum stack_evidence {
     STACKS_NONE,
@@ -99,6 +107,7 @@ struct profile_event {
     uint64_t frequency; /* samples a second, or zero */
     uint64_t period;    /* events a sample, if there is no frequency */
     bool is_user_only;
+    bool is_probe;  /* each of its samples is a hit */
     bool is_hidden; /* left out by a filter, or never meant to be sampled */
 };
 
@@ -187,6 +196,7 @@ struct profile {
     profile_branches branch_pairs;
     struct sampled_branches sampled_branches;
     bool has_probed_branches;
+    struct probe_log probes;
     struct profile_trace trace;
 
     const char *target;   /* what was recorded, or NULL */
@@ -234,6 +244,16 @@ static inline const struct profile_function *profile_function_of(const struct pr
                                                                  uint32_t frame)
 {
     return &profile->functions.items[profile->frames.items[frame].function];
+}
+
+/* The stack without the inlined frames at its end. */
+static inline uint32_t profile_without_inlined(const struct profile *profile, uint32_t stack)
+{
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    while (nodes[stack].caller != EMPTY_STACK &&
+           profile->frames.items[nodes[stack].item].is_inlined)
+        stack = nodes[stack].caller;
+    return stack;
 }
 
 struct profile_totals {

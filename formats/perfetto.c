@@ -1,5 +1,6 @@
 /* The JSON Trace Event format: a track for each thread, on which stacks are nested slices. */
 #include "core/call_tree.h"
+#include "core/spans.h"
 #include "formats/export.h"
 #include "formats/json.h"
 
@@ -20,6 +21,7 @@ struct exporter {
     uint64_t usual_interval; /* between a thread's samples, where weights are not times */
     uint64_t origin;         /* on the recording's clock, and modulo 2^64 */
     u32_vec opening;
+    struct probe_spans spans;
 };
 
 static int compare_u64(const void *left, const void *right)
@@ -63,6 +65,8 @@ static void measure_timeline(struct exporter *exporter)
     vec_foreach (slice, &profile->timeline)
         if (slice->event == exporter->event)
             earliest = MIN_OF(earliest, (int64_t)(slice->time - slice_length(exporter, slice)));
+    if (exporter->spans.spans.count)
+        earliest = MIN_OF(earliest, (int64_t)exporter->spans.spans.items[0].start_time);
     exporter->origin = (uint64_t)earliest;
 }
 
@@ -174,6 +178,57 @@ static void write_slices(struct exporter *exporter)
         change_stack(exporter, thread, EMPTY_STACK);
 }
 
+static void start_span_event(struct exporter *exporter, const char *phase,
+                             const struct probe_span *span, uint64_t track)
+{
+    const int32_t pid = exporter->profile->threads.items[span->thread].pid;
+    json_write_object_start(&exporter->json, NULL);
+    json_write_text(&exporter->json, "ph", phase);
+    json_write_u64(&exporter->json, "pid", (uint64_t)MAX_OF(pid, 0));
+    json_write_u64(&exporter->json, "tid", track);
+}
+
+static void name_span_track(struct exporter *exporter, const struct probe_span *span,
+                            uint64_t track)
+{
+    const struct profile_thread *thread = &exporter->profile->threads.items[span->thread];
+    AUTO_FREE char *name = xasprintf("%s (%d), %s", thread->name, thread->tid,
+                                     exporter->spans.kinds.items[span->kind].name);
+    start_span_event(exporter, "M", span, track);
+    json_write_text(&exporter->json, "name", "thread_name");
+    json_write_object_start(&exporter->json, "args");
+    json_write_text(&exporter->json, "name", name);
+    json_write_object_end(&exporter->json);
+    json_write_object_end(&exporter->json);
+}
+
+/* Spans do not nest with stacks or with other kinds, so each kind gets tracks of its own. */
+static void write_spans(struct exporter *exporter)
+{
+    enum {
+        BEYOND_THREAD_IDS = 1 << 22
+    };
+    const struct probe_log *log = &exporter->profile->probes;
+    struct json_writer *json = &exporter->json;
+    uint64_t track = BEYOND_THREAD_IDS;
+    probe_spans_sort_by_track(&exporter->spans);
+    vec_foreach (span, &exporter->spans.spans) {
+        if (span == exporter->spans.spans.items || !spans_share_track(span - 1, span))
+            name_span_track(exporter, span, ++track);
+        AUTO_BUFFER byte_buffer arguments = {0};
+        probe_hit_append_arguments(log, &log->hits.items[span->first_hit], &arguments);
+        start_span_event(exporter, "X", span, track);
+        json_write_thousandths(json, "ts", span->start_time - exporter->origin);
+        json_write_thousandths(json, "dur", span->duration_ns);
+        json_write_text(json, "name", exporter->spans.kinds.items[span->kind].name);
+        json_write_text(json, "cat", "span");
+        json_write_object_start(json, "args");
+        json_write_text(json, "arguments", buffer_text(&arguments));
+        json_write_object_end(json);
+        json_write_object_end(json);
+    }
+}
+
 void export_perfetto(const struct export_request *request)
 {
     const struct profile *profile = request->profile;
@@ -183,6 +238,7 @@ void export_perfetto(const struct export_request *request)
         .event = request->event,
         .json = {.out = request->out},
         .tracks = xcalloc(profile->threads.count, sizeof *exporter.tracks),
+        .spans = probe_spans_find(&profile->probes),
     };
     grouped_stacks_init(&exporter.stacks, profile, GROUP_BY_FUNCTION);
     measure_timeline(&exporter);
@@ -194,6 +250,7 @@ void export_perfetto(const struct export_request *request)
     json_write_object_start(json, NULL);
     json_write_array_start(json, "traceEvents");
     write_slices(&exporter);
+    write_spans(&exporter);
     json_write_array_end(json);
     json_write_text(json, "displayTimeUnit", "ns");
     json_write_object_start(json, "otherData");
@@ -205,6 +262,7 @@ void export_perfetto(const struct export_request *request)
     fputc('\n', request->out);
 
     free(exporter.tracks);
+    probe_spans_free(&exporter.spans);
     grouped_stacks_free(&exporter.stacks);
     id_map_free(&exporter.named_processes);
     vec_free(&exporter.opening);

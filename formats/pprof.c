@@ -276,7 +276,7 @@ static void write_header(struct exporter *exporter, const struct profile_event *
     const struct profile *profile = exporter->profile;
     byte_buffer *out = &exporter->pending;
     AUTO_FREE char *type = sample_type_name(event);
-    const char *unit = event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count";
+    const char *unit = weight_unit_name(event->unit, "count");
     string_index(exporter, "");
     write_value_type(exporter, PROFILE_SAMPLE_TYPE, totals.samples ? "samples" : "calls", "count");
     write_value_type(exporter, PROFILE_SAMPLE_TYPE, type, unit);

@@ -1,10 +1,12 @@
 #include "core/call_tree.h"
+#include "core/spans.h"
 #include "formats/export.h"
 #include "formats/json.h"
 
 enum {
     MAX_DEPTH = 2000, /* the viewer recurses on frames, and the file repeats them */
     DEEPER_FRAME = NO_ID - 1,
+    FIRST_SPAN_FRAME = NO_ID / 2, /* one follows for each kind */
 };
 
 /* Numbers in the file, beyond which a browser needs long to open it. */
@@ -31,6 +33,7 @@ struct exporter {
     struct id_map index_of_frame;
     u32_vec used_frames;
     u32_vec depths; /* by stack */
+    struct probe_spans spans;
     bool is_capped;
     uint64_t size;
 };
@@ -108,13 +111,12 @@ static void write_samples(struct exporter *exporter, const struct thread_history
     json_write_array_end(json);
 }
 
-static void write_event(struct exporter *exporter, const char *type, uint32_t stack, uint64_t at)
+static void write_event(struct exporter *exporter, const char *type, uint32_t frame, uint64_t at)
 {
     struct json_writer *json = &exporter->json;
     json_write_object_start(json, NULL);
     json_write_text(json, "type", type);
-    json_write_u64(json, "frame",
-                   frame_index(exporter, exporter->stacks.table.nodes.items[stack].item));
+    json_write_u64(json, "frame", frame_index(exporter, frame));
     json_write_u64(json, "at", at);
     json_write_object_end(json);
     exporter->size += 10;
@@ -127,10 +129,10 @@ static void write_change(struct exporter *exporter, uint32_t from, uint32_t to, 
     const struct stack_node *nodes = exporter->stacks.table.nodes.items;
     while (from != to) {
         if (exporter->depths.items[from] >= exporter->depths.items[to]) {
-            write_event(exporter, "C", from, at);
+            write_event(exporter, "C", nodes[from].item, at);
             from = nodes[from].caller;
         } else {
-            vec_push(opening, to);
+            vec_push(opening, nodes[to].item);
             to = nodes[to].caller;
         }
     }
@@ -166,12 +168,45 @@ static void write_thread(struct exporter *exporter, size_t thread_id)
     json_write_object_start(json, NULL);
     json_write_text(json, "type", is_traced ? "evented" : "sampled");
     json_write_text(json, "name", name);
-    json_write_text(json, "unit",
-                    exporter->event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "none");
+    json_write_text(json, "unit", weight_unit_name(exporter->event->unit, "none"));
     json_write_u64(json, "startValue", 0);
     json_write_u64(json, "endValue", history->weight);
     (is_traced ? write_events : write_samples)(exporter, history);
     json_write_object_end(json);
+}
+
+/* Writes the spans of one thread and kind as a profile, and returns the first of the next. */
+static const struct probe_span *write_span_track(struct exporter *exporter,
+                                                 const struct probe_span *first)
+{
+    struct json_writer *json = &exporter->json;
+    const struct profile_thread *thread = &exporter->profile->threads.items[first->thread];
+    const uint64_t origin = exporter->profile->probes.hits.items[0].time;
+    const uint32_t frame = FIRST_SPAN_FRAME + first->kind;
+    AUTO_FREE char *name = xasprintf("%s (%d), spans of %s", thread->name, thread->tid,
+                                     exporter->spans.kinds.items[first->kind].name);
+    json_write_object_start(json, NULL);
+    json_write_text(json, "type", "evented");
+    json_write_text(json, "name", name);
+    json_write_text(json, "unit", "nanoseconds");
+    json_write_u64(json, "startValue", 0);
+    json_write_u64(json, "endValue", vec_last(&exporter->profile->probes.hits)->time - origin);
+    json_write_array_start(json, "events");
+    u64_vec ends = {0};
+    const struct probe_span *span = first;
+    for (; span <= vec_last(&exporter->spans.spans) && spans_share_track(first, span); span++) {
+        const uint64_t start = span->start_time - origin;
+        while (ends.count && *vec_last(&ends) <= start)
+            write_event(exporter, "C", frame, ends.items[--ends.count]);
+        write_event(exporter, "O", frame, start);
+        vec_push(&ends, start + span->duration_ns);
+    }
+    while (ends.count)
+        write_event(exporter, "C", frame, ends.items[--ends.count]);
+    vec_free(&ends);
+    json_write_array_end(json);
+    json_write_object_end(json);
+    return span;
 }
 
 /* The viewer opens on the heaviest thread. */
@@ -191,25 +226,37 @@ static void write_threads(struct exporter *exporter)
         write_thread(exporter, i);
         written++;
     }
+    probe_spans_sort_by_track(&exporter->spans);
+    for (const struct probe_span *span = exporter->spans.spans.items;
+         exporter->spans.spans.count && span <= vec_last(&exporter->spans.spans);)
+        span = write_span_track(exporter, span);
     json_write_array_end(&exporter->json);
     json_write_u64(&exporter->json, "activeProfileIndex", heaviest);
 }
 
+static struct profile_function function_of(const struct exporter *exporter, uint32_t frame)
+{
+    if (frame < FIRST_SPAN_FRAME)
+        return *profile_function_of(exporter->profile, frame);
+    return (struct profile_function){
+        .name = frame == DEEPER_FRAME ? "[deeper frames]"
+                                      : exporter->spans.kinds.items[frame - FIRST_SPAN_FRAME].name,
+        .module = ""};
+}
+
 static void write_frames(struct exporter *exporter)
 {
-    static const struct profile_function deeper = {.name = "[deeper frames]", .module = ""};
     struct json_writer *json = &exporter->json;
     json_write_object_start(json, "shared");
     json_write_array_start(json, "frames");
     vec_foreach (frame, &exporter->used_frames) {
-        const struct profile_function *function =
-            *frame == DEEPER_FRAME ? &deeper : profile_function_of(exporter->profile, *frame);
+        const struct profile_function function = function_of(exporter, *frame);
         json_write_object_start(json, NULL);
-        json_write_text(json, "name", function->name);
-        if (function->file || *function->module)
-            json_write_text(json, "file", function->file ? function->file : function->module);
-        if (function->line)
-            json_write_u64(json, "line", function->line);
+        json_write_text(json, "name", function.name);
+        if (function.file || *function.module)
+            json_write_text(json, "file", function.file ? function.file : function.module);
+        if (function.line)
+            json_write_u64(json, "line", function.line);
         json_write_object_end(json);
     }
     json_write_array_end(json);
@@ -224,6 +271,7 @@ void export_speedscope(const struct export_request *request)
         .event = &profile->events.items[request->event],
         .json = {.out = request->out},
         .threads = xcalloc(profile->threads.count, sizeof *exporter.threads),
+        .spans = probe_spans_find(&profile->probes),
     };
     grouped_stacks_init(&exporter.stacks, profile, GROUP_BY_FUNCTION);
     cap_depth(&exporter);
@@ -250,6 +298,7 @@ void export_speedscope(const struct export_request *request)
     for (size_t i = 0; i < profile->threads.count; i++)
         vec_free(&exporter.threads[i].runs);
     free(exporter.threads);
+    probe_spans_free(&exporter.spans);
     grouped_stacks_free(&exporter.stacks);
     id_map_free(&exporter.index_of_frame);
     vec_free(&exporter.used_frames);

@@ -4,6 +4,7 @@
 #include "sampler/output/describe.h"
 #include "sampler/output/destination.h"
 #include "sampler/output/spool.h"
+#include "sampler/probes/probing.h"
 #include "sampler/target/process.h"
 #include "sampler/target/program.h"
 #include "sampler/target/synthesize.h"
@@ -32,6 +33,7 @@ struct recorder {
     struct ring_set rings;
     struct counter_set counters;
     struct tracing tracing;
+    struct probing probing;
     struct sleeper_watch sleepers;
 
     struct runtime_switches switches;
@@ -61,6 +63,7 @@ struct recorder *recorder_create(struct kernel *kernel, const struct record_opti
         .tracing = {.options = &options->tracing,
                     .counters = &recorder->counters,
                     .notices = notices},
+        .probing = {.requests = &options->probes, .notices = notices},
         .signals.fd = -1,
         .snapshot_signal_fd = -1,
         .destination.fd = -1,
@@ -74,6 +77,7 @@ void recorder_destroy(struct recorder *recorder)
 {
     program_cancel(&recorder->program);
     tracing_free(&recorder->tracing);
+    probing_free(&recorder->probing);
     sleeper_watch_free(&recorder->sleepers);
     counter_set_close(&recorder->counters);
     ring_set_close(&recorder->rings);
@@ -126,11 +130,29 @@ static bool open_counters(struct recorder *recorder, struct counter_set *counter
     return counter_set_open_thread(counters, recorder->program.pid, recorder->program.pid, error);
 }
 
+static bool open_probes(struct recorder *recorder, struct error *error)
+{
+    struct probing *probing = &recorder->probing;
+    struct probe_events *events = &probing->events;
+    if (!probing_is_active(probing))
+        return true;
+    vec_foreach (event, &recorder->events)
+        event->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
+    if (!probing_define(probing, &recorder->support, &recorder->options->sampling, error) ||
+        !open_counters(recorder, &probing->anchor_counters, &probing->anchors, error) ||
+        !open_counters(recorder, &events->backtrace_counters, &events->backtraces, error) ||
+        !open_counters(recorder, &events->hit_counters, &events->hits, error))
+        return false;
+    probing_prepare(probing);
+    return true;
+}
+
 static bool open_for_samples(struct recorder *recorder, struct error *error)
 {
     const struct sample_flow flow =
         sampling_estimate_flow(&recorder->events, &recorder->pmus.online_cpus);
     return ring_set_open(&recorder->rings, &recorder->pmus, flow, recorder->notices, error) &&
+           open_probes(recorder, error) &&
            open_counters(recorder, &recorder->counters, &recorder->events, error);
 }
 
@@ -159,6 +181,7 @@ static bool open_events(struct recorder *recorder, struct error *error)
         return false;
     sleeper_watch_init(&recorder->sleepers, &recorder->counters, recorder->notices);
     describe_events(&recorder->metadata, &recorder->counters);
+    probing_describe(&recorder->probing, &recorder->metadata);
     vec_foreach (event, &recorder->metadata.events)
         if (event->ids.count == 0)
             return error_set(error, ERROR_SYSTEM, "the target ended before it could be recorded");
@@ -211,6 +234,8 @@ bool recorder_start(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     if (!choose_events(recorder, error) ||
         !process_find_all(recorder->kernel, &options->pids, &recorder->pids, error) ||
+        !probing_plan(&recorder->probing, recorder->kernel, &recorder->pids,
+                      options->program ? options->program[0] : NULL, error) ||
         !signal_watch_open(&recorder->signals, error))
         return false;
     /* Before any limit is raised, as the program would inherit it. */
@@ -224,6 +249,7 @@ bool recorder_start(struct recorder *recorder, struct error *error)
     if (!records_program(recorder)) {
         counter_set_enable(&recorder->counters);
         counter_set_enable(&recorder->tracing.trigger.counters);
+        probe_events_enable(&recorder->probing.events);
     }
     if (options->program && !program_release(&recorder->program, error))
         return false;
@@ -295,6 +321,7 @@ static int next_timeout_ms(const struct recorder *recorder)
 
 static void drain(struct recorder *recorder, struct spool *spool, enum trace_visit visit)
 {
+    const bool is_behind = visit != VISIT_LAST && spool_is_full(spool);
     byte_buffer *round = spool_begin_round(spool);
     tracing_collect(&recorder->tracing, visit, round);
     const size_t start = round->count;
@@ -303,6 +330,7 @@ static void drain(struct recorder *recorder, struct spool *spool, enum trace_vis
         sleeper_watch_add_end(&recorder->sleepers, round);
     else
         sleeper_watch_visit(&recorder->sleepers, round, start);
+    probing_drain(&recorder->probing, is_behind, round);
     spool_end_round(spool);
 }
 
@@ -322,27 +350,31 @@ static void drain_until_end(struct recorder *recorder, struct spool *spool)
     VEC(struct pollfd) fds = {0};
     vec_push(&fds, (struct pollfd){.fd = recorder->signals.fd, .events = POLLIN});
     vec_push(&fds, (struct pollfd){.fd = recorder->snapshot_signal_fd, .events = POLLIN});
-    vec_foreach (ring, &recorder->rings.rings)
-        vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
-    vec_foreach (ring, &trigger->rings.rings)
-        vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
+    const struct probe_rings *probed = &recorder->probing.rings;
+    const struct ring_set *sets[] = {&recorder->rings, &trigger->rings, &probed->hits,
+                                     &probed->backtraces};
+    for (size_t i = 0; i < ARRAY_COUNT(sets); i++)
+        vec_foreach (ring, &sets[i]->rings)
+            vec_push(&fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
     for (bool goes_on = should_continue(recorder); goes_on;) {
         recorder->kernel->poll(recorder->kernel, fds.items, fds.count, next_timeout_ms(recorder));
         goes_on =
             !trigger_has_fired(trigger) && !spool_has_failed(spool) && should_continue(recorder);
         if (goes_on && take_snapshot_request(recorder))
             drain(recorder, spool, VISIT_SNAPSHOT);
-        else if (goes_on && !spool_is_full(spool))
+        else if (goes_on && (!spool_is_full(spool) || probing_cannot_wait(&recorder->probing)))
             drain(recorder, spool, VISIT_ROUTINE);
     }
     vec_free(&fds);
+    probe_events_disable(&recorder->probing.events);
     counter_set_disable(&recorder->counters);
     drain(recorder, spool, VISIT_LAST);
 }
 
 static bool finish_file(struct recorder *recorder, struct spool *spool, struct error *error)
 {
-    const uint64_t lost = counter_set_read_lost(&recorder->counters);
+    const uint64_t lost =
+        counter_set_read_lost(&recorder->counters) + probing_finish(&recorder->probing);
     const bool was_triggered = trigger_has_fired(&recorder->tracing.trigger);
     /* The program may run on, and should do so at its own speed. */
     trigger_close(&recorder->tracing.trigger);
@@ -350,6 +382,7 @@ static bool finish_file(struct recorder *recorder, struct spool *spool, struct e
     ring_set_close(&recorder->rings);
     if (!spool_finish(spool, error))
         return false;
+    probing_store_definitions(&recorder->probing, &recorder->metadata);
     /* A runtime may write its names only as it exits. */
     if (recorder->reached_deadline && jit_watch_is_busy(recorder->store.jit))
         program_terminate(&recorder->program);

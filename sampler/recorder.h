@@ -11,11 +11,13 @@
 #include "sampler/output/store.h"
 #include "sampler/sampling.h"
 #include "sampler/trace/options.h"
+#include "symbolize/probes/plan.h"
 
 struct record_options {
     enum trace_source trace;
     struct trace_options tracing;
     struct sampling_options sampling;
+    struct probe_requests probes; /* not with a trace */
     struct runtime_choice runtimes;
     const char *output_path;
     u32_vec pids;              /* running processes to record, */

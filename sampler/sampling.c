@@ -90,8 +90,8 @@ static void set_rate(const struct sampling_options *options, struct kernel *kern
     }
 }
 
-static void set_call_graph(const struct sampling_options *options,
-                           const struct event_support *support, struct perf_event_attr *attr)
+void sampling_set_call_graph(const struct sampling_options *options,
+                             const struct event_support *support, struct perf_event_attr *attr)
 {
     if (options->call_graph == CALL_GRAPH_NONE)
         return;
@@ -132,7 +132,7 @@ static bool settle_all(const struct sampling_options *options, const struct even
     vec_foreach (event, events) {
         sampling_set_common_fields(support, event);
         set_rate(options, support->pmus->kernel, &event->attr, notices);
-        set_call_graph(options, support, &event->attr);
+        sampling_set_call_graph(options, support, &event->attr);
         if (!event_support_settle(support, event, error))
             return false;
     }
@@ -223,7 +223,7 @@ static bool add_off_cpu(const struct sampling_options *options, const struct eve
     struct sampling_options stacks = *options;
     if (stacks.call_graph == CALL_GRAPH_LBR)
         stacks.call_graph = CALL_GRAPH_DWARF;
-    set_call_graph(&stacks, support, &event->attr);
+    sampling_set_call_graph(&stacks, support, &event->attr);
     return event_support_settle(support, event, error);
 }
 

@@ -42,6 +42,10 @@ bool sampling_configure(const struct sampling_options *options, const struct eve
 /* What all events of a file must agree on. */
 void sampling_set_common_fields(const struct event_support *support, struct event *event);
 
+/* Makes an event's samples hold what `options->call_graph` needs. */
+void sampling_set_call_graph(const struct sampling_options *options,
+                             const struct event_support *support, struct perf_event_attr *attr);
+
 /* Appends an event on all CPUs that only reports maps, names, forks and exits. */
 bool sampling_add_tracker(const struct event_support *support, event_list *events,
                           struct error *error);

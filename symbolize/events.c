@@ -1,6 +1,7 @@
 #include "symbolize/events.h"
 
 #include "core/text.h"
+#include "formats/probes/definitions.h"
 
 #include <inttypes.h>
 
@@ -74,7 +75,11 @@ uint32_t *events_describe(const struct perf_metadata *metadata, struct profile *
     uint32_t *merged = xcalloc(metadata->events.count, sizeof *merged);
     CLEANUP(id_map_free) struct id_map by_hybrid_name = {0};
     for (size_t i = 0; i < metadata->events.count; i++) {
-        const struct profile_event event = describe(&metadata->events.items[i], &profile->strings);
+        struct profile_event event = describe(&metadata->events.items[i], &profile->strings);
+        /* Hits get events by probe, which is not how they are recorded. */
+        event.is_probe =
+            metadata->probes.count && probe_event_role(&metadata->events.items[i].attr);
+        event.is_hidden |= event.is_probe;
         const char *common = hybrid_name(event.name, &profile->strings);
         merged[i] = common ? id_map_get(&by_hybrid_name, (uintptr_t)common) : NO_ID;
         if (merged[i] != NO_ID) {

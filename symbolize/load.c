@@ -6,6 +6,7 @@
 #include "symbolize/events.h"
 #include "symbolize/jit/wrappers.h"
 #include "symbolize/listing.h"
+#include "symbolize/probes/hits.h"
 #include "symbolize/resolve.h"
 #include "symbolize/trace/analysis.h"
 #include "symbolize/trace/branches.h"
@@ -24,6 +25,7 @@ struct loader {
     struct trace_recording trace;
     struct branch_counter branches;
     struct waits waits;
+    struct probe_reader probes;
     u32_vec unwound;
     u32_vec previous_path; /* the last sample's stacks, from its root in */
 
@@ -93,15 +95,17 @@ static bool add_sample(struct loader *loader, const struct perf_timed_record *ti
                                   .cpu_number = (uint32_t)sample.id.cpu + 1,
                                   .weight = sample.period,
                                   .time = sample.id.time};
+    const struct unwind_request request = {
+        .locations = &loader->locations,
+        .view = {machine_space(&loader->machine, sample.id.pid),
+                 attr->sample_type & PERF_SAMPLE_TIME ? sample.id.time : UINT64_MAX},
+        .arch = machine_arch(&loader->machine, attr),
+        .attr = attr,
+        .sample = &sample,
+    };
+    if (probe_reader_owns(&loader->probes, attr))
+        return probe_reader_take_sample(&loader->probes, &request, is_wanted);
     if (is_wanted) {
-        const struct unwind_request request = {
-            .locations = &loader->locations,
-            .view = {machine_space(&loader->machine, sample.id.pid),
-                     attr->sample_type & PERF_SAMPLE_TIME ? sample.id.time : UINT64_MAX},
-            .arch = machine_arch(&loader->machine, attr),
-            .attr = attr,
-            .sample = &sample,
-        };
         unwind_sample(&request, &loader->unwound);
         if (is_of_wait) {
             waits_trim_stack(&loader->locations, &loader->unwound);
@@ -135,6 +139,7 @@ static bool apply_record(struct loader *loader, const struct perf_timed_record *
 {
     if (waits_follow(&loader->waits, timed))
         is_in_time_range(loader, timed->id.time);
+    probe_reader_take_record(&loader->probes, timed, &loader->file->metadata);
     switch (timed->record.type) {
     case PERF_RECORD_SAMPLE:
         return add_sample(loader, timed);
@@ -256,7 +261,14 @@ void profile_load(struct profile *profile, struct perf_file *file,
     loader.branches = (struct branch_counter){.profile = profile, .raw_stacks = &loader.raw_stacks};
     waits_init(&loader.waits, &loader.machine, &file->metadata);
 
+    loader.probes = (struct probe_reader){.profile = profile,
+                                          .locations = &loader.locations,
+                                          .raw_stacks = &loader.raw_stacks,
+                                          .options = options};
+    probe_reader_init(&loader.probes, file, notices);
+
     read_records(&loader, notices);
+    probe_reader_finish(&loader.probes);
     profile->target = target_describe(&file->metadata, &profile->strings);
     merge_events(&loader.trace, profile);
     waits_add_costs(&loader.waits, options, loader.first_sample_time);
@@ -264,10 +276,12 @@ void profile_load(struct profile *profile, struct perf_file *file,
     if (options->inspect)
         options->inspect(options->inspect_context, &loader.machine);
     waits_add_wall_clock(&loader.waits);
+    probes_publish(profile);
 
     trace_recording_free(&loader.trace);
     branch_counter_free(&loader.branches);
     waits_free(&loader.waits);
+    probe_reader_free(&loader.probes);
     vec_free(&loader.unwound);
     vec_free(&loader.previous_path);
     vec_free(&loader.counter_values);

@@ -32,8 +32,7 @@ static bool names_module(const char *module, const char *path)
     return length && text_starts_with(name, module) && (!name[length] || name[length] == '.');
 }
 
-/* NULL if there is none. */
-static const char *find_module(struct placement *placement, const char *module)
+const char *placement_find_module(struct placement *placement, const char *module)
 {
     if (strchr(module, '/'))
         return module;
@@ -183,6 +182,13 @@ static const char *module_separator(const char *name)
     return NULL;
 }
 
+const char *placement_function_of(const char *name)
+{
+    /* Rust and C++ put lone colons only within brackets, as in "[abi:cxx11]". */
+    const char *separator = module_separator(name);
+    return separator && (size_t)(separator - name) <= strcspn(name, "[<({") ? separator + 1 : name;
+}
+
 static bool has_found(const struct query *query)
 {
     return query->ranges->count > query->first_range;
@@ -190,7 +196,7 @@ static bool has_found(const struct query *query)
 
 static bool find_in_module(struct query *query, const char *module, struct error *error)
 {
-    const char *path = find_module(query->placement, module);
+    const char *path = placement_find_module(query->placement, module);
     if (!path) {
         struct nearest_names nearest = {.typed = module};
         offer_modules(query->placement, &nearest);
@@ -205,14 +211,10 @@ static bool find_in_module(struct query *query, const char *module, struct error
 static bool find_function(struct placement *placement, const char *name, bool may_be_module,
                           code_ranges *ranges, struct error *error)
 {
-    /* Rust and C++ put lone colons only within brackets, as in "[abi:cxx11]". */
-    const char *separator = module_separator(name);
-    if (separator && (size_t)(separator - name) > strcspn(name, "[<({"))
-        separator = NULL;
-    const char *function = separator ? separator + 1 : name;
+    const char *function = placement_function_of(name);
     struct query query = {placement, function, {.typed = function}, ranges, ranges->count};
-    if (separator) {
-        AUTO_FREE char *module = xstrndup(name, (size_t)(separator - name));
+    if (function != name) {
+        AUTO_FREE char *module = xstrndup(name, (size_t)(function - name) - 1);
         return find_in_module(&query, module, error);
     }
     if (placement->binaries.count == 0)
@@ -259,7 +261,7 @@ static bool add_module(struct placement *placement, const char *path, code_range
 bool placement_find_code(struct placement *placement, const char *name, code_ranges *ranges,
                          struct error *error)
 {
-    const char *path = strpbrk(name, ":(") ? NULL : find_module(placement, name);
+    const char *path = strpbrk(name, ":(") ? NULL : placement_find_module(placement, name);
     return path ? add_module(placement, path, ranges, error)
                 : find_function(placement, name, true, ranges, error);
 }

@@ -27,6 +27,12 @@ typedef VEC(struct code_range) code_ranges;
 
 void placement_free(struct placement *placement);
 
+/* The path of MODULE, or NULL if there is none. */
+const char *placement_find_module(struct placement *placement, const char *module);
+
+/* The FUNC of [MODULE:]FUNC. */
+const char *placement_function_of(const char *name);
+
 /*
  * Appends every copy and overload of [MODULE:]FUNC in the first binary that has one. An unknown
  * name is refused with the nearest names.

@@ -1,4 +1,4 @@
-#include "cli/views/view.h"
+#include "cli/views/probes.h"
 
 static void write_events(struct json_writer *json, const struct view *view)
 {
@@ -12,7 +12,7 @@ static void write_events(struct json_writer *json, const struct view *view)
         json_write_text(json, "name", event->name);
         json_write_u64(json, "samples", totals.samples);
         json_write_u64(json, "period", totals.weight);
-        json_write_text(json, "unit", event->unit == UNIT_NANOSECONDS ? "nanoseconds" : "count");
+        json_write_text(json, "unit", weight_unit_name(event->unit, "count"));
         json_write_u64(json, "truncated", totals.truncated_samples);
         json_write_object_end(json);
     }
@@ -130,6 +130,10 @@ void print_json(const struct view *view)
     }
     if (view->kind == VIEW_DISPATCH)
         write_dispatch_json(json, view);
+    else if (view->kind == VIEW_PROBES)
+        write_probes_json(json, view);
+    else if (view->kind == VIEW_ALLOCATIONS)
+        write_allocations_json(json, view);
     else
         write_rows(json, view, view->kind, &view->rows);
     json_write_object_end(json);

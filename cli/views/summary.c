@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-static void print_target(const struct view *view)
+void print_target(const struct view *view)
 {
     const struct profile_totals *totals = &view->totals;
     AUTO_BUFFER byte_buffer extent = {0};
@@ -62,8 +62,8 @@ static void describe_sampling(const struct view *view, byte_buffer *out)
         describe_waiting(view, event, out);
         return;
     }
-    buffer_printf(out, "%s sample%s of %s", count_text(totals->samples).text,
-                  plural(totals->samples), event->name);
+    buffer_printf(out, "%s %s%s of %s", count_text(totals->samples).text,
+                  event->is_probe ? "hit" : "sample", plural(totals->samples), event->name);
     if (event->frequency)
         buffer_printf(out, " at %s Hz", count_text(event->frequency).text);
     else if (event->period)

@@ -4,6 +4,7 @@
 #include "cli/analysis.h"
 #include "core/call_tree.h"
 #include "core/dispatch.h"
+#include "core/probe_report.h"
 #include "formats/json.h"
 
 enum view_kind {
@@ -12,6 +13,8 @@ enum view_kind {
     VIEW_TREE,
     VIEW_CALLERS,
     VIEW_DISPATCH,
+    VIEW_PROBES,
+    VIEW_ALLOCATIONS,
 };
 
 struct view {
@@ -21,6 +24,7 @@ struct view {
     struct profile_totals totals;
     cost_rows rows; /* a table or a tree, as `kind` says */
     const struct dispatch_report *dispatch;
+    const struct probe_report *probes;
     size_t row_limit;   /* for tables; zero for the view's default */
     double min_percent; /* for trees */
     size_t width;       /* of the terminal, in columns */
@@ -28,6 +32,7 @@ struct view {
 
 /* What ran, how it was sampled, and what is missing. */
 void print_summary(const struct view *view);
+void print_target(const struct view *view); /* only its first line */
 
 void print_cost_table(const struct view *view);
 void print_hottest_path(const struct view *view);

@@ -51,6 +51,7 @@ enum perf_tool_record {
 };
 
 enum perf_feature {
+    PERF_FEATURE_TRACING_DATA = 1,
     PERF_FEATURE_BUILD_ID = 2,
     PERF_FEATURE_HOSTNAME = 3,
     PERF_FEATURE_OS_RELEASE = 4,
@@ -88,6 +89,7 @@ enum tracer_extra {
     TRACER_EXTRA_EMULATOR = 259,    /* text: the emulator that made the branch trace */
     TRACER_EXTRA_CLOCK_PAIRS = 260, /* struct clock_pair, each */
     TRACER_EXTRA_STAMPS = 280,      /* of the files whose mappings name no build ID */
+    TRACER_EXTRA_PROBES = 290,      /* see formats/probes/definitions.h */
 };
 
 /* The member of a packed recording's archive that is a third block of extras. */

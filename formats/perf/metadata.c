@@ -33,6 +33,8 @@ void perf_metadata_free(struct perf_metadata *metadata)
     vec_free(&metadata->command_line);
     buffer_free(&metadata->vdso);
     buffer_free(&metadata->kallsyms);
+    buffer_free(&metadata->probes);
+    buffer_free(&metadata->tracing_data);
     vec_free(&metadata->clock_pairs);
     vec_free(&metadata->stamps);
     archive_free(&metadata->archive);
@@ -214,6 +216,12 @@ void perf_metadata_encode(const struct perf_metadata *metadata, uint32_t kind, b
     case PERF_FEATURE_GROUP_DESCRIPTIONS:
         encode_groups(metadata, out);
         break;
+    case PERF_FEATURE_TRACING_DATA:
+        buffer_append(out, metadata->tracing_data.items, metadata->tracing_data.count);
+        break;
+    case TRACER_EXTRA_PROBES:
+        buffer_append(out, metadata->probes.items, metadata->probes.count);
+        break;
     case TRACER_EXTRA_VDSO:
         buffer_append(out, metadata->vdso.items, metadata->vdso.count);
         break;
@@ -258,6 +266,9 @@ bool perf_metadata_decode(struct perf_metadata *metadata, uint32_t kind, struct 
         break;
     case PERF_FEATURE_DIRECTORY:
         metadata->is_directory = true;
+        break;
+    case TRACER_EXTRA_PROBES:
+        decode_blob(&metadata->probes, section);
         break;
     case TRACER_EXTRA_VDSO:
         decode_blob(&metadata->vdso, section);

@@ -51,6 +51,8 @@ struct perf_metadata {
     const char *emulator;
     byte_buffer vdso;
     byte_buffer kallsyms;
+    byte_buffer probes;
+    byte_buffer tracing_data; /* for perf; it is not read back */
     file_stamps stamps;
     VEC(struct clock_pair) clock_pairs; /* from the start and the end of a hardware trace */
 

@@ -45,6 +45,7 @@ static void encode_start(struct perf_writer *writer, byte_buffer *out)
         PERF_FEATURE_BUILD_ID, PERF_FEATURE_OS_RELEASE,         PERF_FEATURE_ARCH,
         PERF_FEATURE_CPU_ID,   PERF_FEATURE_EVENT_DESCRIPTIONS, TRACER_EXTRA_TARGET,
         TRACER_EXTRA_VDSO,     TRACER_EXTRA_EMULATOR,           TRACER_EXTRA_CLOCK_PAIRS,
+        TRACER_EXTRA_PROBES,
     };
     struct perf_file_header *header = &writer->header;
     buffer_append_zeros(out, sizeof *header);
@@ -196,7 +197,7 @@ static void encode_trace_index(const struct perf_writer *writer, byte_buffer *ou
 static void encode_feature(const struct perf_writer *writer, uint32_t feature, byte_buffer *out)
 {
     static const uint32_t known_at_end[] = {TRACER_EXTRA_STAMPS, TRACER_EXTRA_KALLSYMS,
-                                            TRACER_EXTRA_CLOCK_PAIRS};
+                                            TRACER_EXTRA_CLOCK_PAIRS, TRACER_EXTRA_PROBES};
     if (feature == PERF_FEATURE_COMPRESSED)
         encode_compression(writer, out);
     else if (feature == PERF_FEATURE_AUXTRACE_INDEX)

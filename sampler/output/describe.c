@@ -8,6 +8,7 @@
 
 void describe_events(struct perf_metadata *metadata, const struct counter_set *set)
 {
+    const size_t first = metadata->events.count;
     vec_foreach (event, set->events) {
         struct perf_event_info info = {.attr = event->attr,
                                        .name = string_pool_intern(&metadata->strings, event->name),
@@ -18,7 +19,7 @@ void describe_events(struct perf_metadata *metadata, const struct counter_set *s
         vec_push(&metadata->events, info);
     }
     vec_foreach (counter, &set->counters)
-        vec_push(&metadata->events.items[counter->event_index].ids, counter->id);
+        vec_push(&metadata->events.items[first + counter->event_index].ids, counter->id);
 }
 
 static void add_binary(struct perf_metadata *metadata, const char *path, struct build_id id,

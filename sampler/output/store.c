@@ -3,6 +3,7 @@
 #include "core/cursor.h"
 #include "formats/kallsyms.h"
 #include "formats/perf/sideband.h"
+#include "formats/probes/definitions.h"
 
 bool store_open(struct store *store, int fd, struct perf_metadata *metadata, struct error *error)
 {
@@ -87,7 +88,10 @@ static void add_sample(struct store *store, struct bytes record)
         store->totals.lost++;
         return;
     }
-    store->totals.samples++;
+    const enum probe_event_role role = probe_event_role(attr);
+    store->totals.samples += role == EVENT_NOT_A_PROBE;
+    /* The hits without a stack only mark the ends of calls. */
+    store->totals.probe_hits += role == EVENT_OF_HITS && attr->sample_stack_user;
     note_kernel_frames(store, &sample);
     if (attr->sample_type & PERF_SAMPLE_STACK_USER)
         perf_sample_append_compact(attr, record, &sample, &store->compacted);

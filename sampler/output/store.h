@@ -12,8 +12,10 @@
 
 struct record_totals {
     uint64_t samples;
-    uint64_t lost;      /* records, nearly all of them samples */
-    uint64_t throttles; /* times that the kernel paused an event for firing too often */
+    uint64_t probe_hits;
+    const char *probes_view; /* the caller's: the option of report that shows them, or NULL */
+    uint64_t lost;           /* records, nearly all of them samples */
+    uint64_t throttles;      /* times that the kernel paused an event for firing too often */
     bool is_trace;
     uint64_t trace_bytes;
     uint64_t trace_gaps;

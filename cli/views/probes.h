@@ -1,0 +1,20 @@
+/* The views of probes and allocations. */
+#pragma once
+
+#include "cli/views/layout.h"
+#include "cli/views/view.h"
+
+void print_probes(const struct view *view);
+void write_probes_json(struct json_writer *json, const struct view *view);
+
+void print_allocations(const struct view *view);
+void write_allocations_json(struct json_writer *json, const struct view *view);
+
+/* Appends what the recording of probes lacks, or that it lacks nothing. */
+void describe_probe_losses(const struct probe_log *log, byte_buffer *out);
+
+/* Adds the cells of a frame's module and line. */
+void add_frame_place(struct table *table, const struct profile *profile, uint32_t frame);
+
+/* Writes "function", "module", "file" and "line". */
+void write_frame_place(struct json_writer *json, const struct profile *profile, uint32_t frame);

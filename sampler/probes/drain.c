@@ -1,0 +1,227 @@
+#include "sampler/probes/drain.h"
+
+#include "formats/perf/sideband.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static const size_t HIT_RING_SIZE = 32 * MIB;
+static const size_t BACKTRACE_RING_SIZE = 64 * MIB;
+static const size_t SMALLEST_RING_SIZE = 128 * KIB;
+
+enum {
+    FULL_SIZED_RINGS = 8 /* more CPUs share the memory of this many */
+};
+
+static bool open_largest(struct ring_set *set, const struct pmu_table *pmus, size_t wanted,
+                         struct error *error)
+{
+    struct ring_plan plan = {.owner = idle_event_attr(), .data_size = wanted};
+    while (plan.data_size * pmus->online_cpus.count > wanted * FULL_SIZED_RINGS &&
+           plan.data_size > MIB)
+        plan.data_size /= 2;
+    const uint64_t own_limit = pmus->kernel->raise_limit(pmus->kernel, RLIMIT_MEMLOCK);
+    for (int failure; (failure = ring_set_try(set, pmus, &plan)); plan.data_size /= 2)
+        if ((failure != EPERM && failure != ENOMEM) || plan.data_size <= SMALLEST_RING_SIZE)
+            return ring_explain_failure(failure, plan.data_size, own_limit, error);
+    return true;
+}
+
+bool probe_rings_open(struct probe_rings *rings, const struct pmu_table *pmus, bool has_backtraces,
+                      struct error *error)
+{
+    return open_largest(&rings->hits, pmus, HIT_RING_SIZE, error) &&
+           (!has_backtraces || open_largest(&rings->backtraces, pmus, BACKTRACE_RING_SIZE, error));
+}
+
+void probe_rings_close(struct probe_rings *rings)
+{
+    ring_set_close(&rings->hits);
+    ring_set_close(&rings->backtraces);
+}
+
+static void add_attrs(struct probe_drain *drain, const struct counter_set *set)
+{
+    vec_foreach (counter, &set->counters) {
+        id_map_put(&drain->attr_of_id, counter->id, (uint32_t)drain->attrs.count);
+        vec_push(&drain->attrs, &set->events->items[counter->event_index].attr);
+    }
+}
+
+void probe_drain_init(struct probe_drain *drain, struct probe_rings *rings,
+                      const struct probe_events *events,
+                      const struct probe_definitions *definitions)
+{
+    *drain = (struct probe_drain){
+        .rings = rings, .definitions = definitions, .random_state = monotonic_ns()};
+    add_attrs(drain, &events->hit_counters);
+    add_attrs(drain, &events->backtrace_counters);
+    vec_resize(&drain->cpus, rings->hits.rings.count);
+}
+
+void probe_drain_free(struct probe_drain *drain)
+{
+    id_map_free(&drain->attr_of_id);
+    vec_free(&drain->attrs);
+    vec_foreach (cpu, &drain->cpus)
+        vec_free(&cpu->kept);
+    vec_free(&drain->cpus);
+    buffer_free(&drain->wrapped);
+}
+
+const struct perf_event_attr *probe_drain_attr(const struct probe_drain *drain, struct bytes record)
+{
+    const uint32_t index = perf_record_header(record).type == PERF_RECORD_SAMPLE
+                               ? id_map_get(&drain->attr_of_id, bytes_u64_at(record, 1))
+                               : NO_ID;
+    return index == NO_ID ? NULL : drain->attrs.items[index];
+}
+
+struct ring_reader {
+    struct perf_event_mmap_page *control;
+    const uint8_t *data;
+    size_t size;
+    uint64_t head;
+    uint64_t tail;
+};
+
+static struct ring_reader begin_reading(const struct ring_set *set, size_t index)
+{
+    struct perf_event_mmap_page *control = set->rings.items[index].control;
+    return (struct ring_reader){
+        control, (const uint8_t *)control + sysconf(_SC_PAGESIZE), set->plan.data_size,
+        __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE), control->data_tail};
+}
+
+/* Gives the room of the record before back to the kernel. Empty at the end. */
+static struct bytes next_record(struct probe_drain *drain, struct ring_reader *reader)
+{
+    __atomic_store_n(&reader->control->data_tail, reader->tail, __ATOMIC_RELEASE);
+    if (reader->tail >= reader->head)
+        return (struct bytes){0};
+    const size_t start = reader->tail & (reader->size - 1);
+    struct bytes record = {reader->data + start, reader->size - start};
+    const size_t size = perf_record_header(record).size;
+    if (size > record.size) {
+        drain->wrapped.count = 0;
+        ring_copy(reader->data, reader->size, reader->tail, size, &drain->wrapped);
+        record = buffer_bytes(&drain->wrapped);
+    }
+    reader->tail += size;
+    return (struct bytes){record.data, size};
+}
+
+static bool thins(const struct probe_drain *drain)
+{
+    return drain->definitions->allocation_rate < 1;
+}
+
+/* Each allocation has its own chance, so that no pattern in the program can keep step with it. */
+static bool draw(struct probe_drain *drain)
+{
+    drain->random_state += UINT64_C(0xa0761d6478bd642f);
+    const uint64_t random = hash_u64(hash_u64(drain->random_state) ^ drain->random_state);
+    return (double)(random >> 11) * 0x1p-53 < drain->definitions->allocation_rate;
+}
+
+/* An allocator that another has jumped to shares its fate, or the report could not tell that. */
+static bool decide(struct probe_drain *drain, struct cpu_history *cpu,
+                   const struct perf_sample *sample)
+{
+    const struct probe_definitions *definitions = drain->definitions;
+    struct hit_payload payload;
+    if (!hit_payload_parse(sample->raw, &payload) || payload.site >= definitions->sites.count)
+        return true;
+    const struct probe_site *site = &definitions->sites.items[payload.site];
+    if (site->probe == NO_ID || definitions->probes.items[site->probe].kind != PROBE_ALLOCATOR)
+        return true;
+    const uint64_t cfa = payload.stack_pointer + site->frame_size;
+    if (cpu->last_tid != sample->id.tid || cpu->last_cfa != cfa ||
+        !site_may_follow(cpu->last_site, site))
+        cpu->kept_last = draw(drain);
+    cpu->last_site = site;
+    cpu->last_cfa = cfa;
+    cpu->last_tid = sample->id.tid;
+    return cpu->kept_last;
+}
+
+static bool keeps_hit(struct probe_drain *drain, struct cpu_history *cpu, struct bytes record)
+{
+    const struct perf_event_attr *attr = thins(drain) ? probe_drain_attr(drain, record) : NULL;
+    struct perf_sample sample;
+    if (!attr || !perf_sample_parse(attr, record, &sample))
+        return true;
+    const bool is_kept = decide(drain, cpu, &sample);
+    const bool was_kept = cpu->kept.count && vec_last(&cpu->kept)->to == UINT64_MAX;
+    if (is_kept && !was_kept)
+        vec_push(&cpu->kept, (struct time_range){sample.id.time, UINT64_MAX});
+    else if (!is_kept && was_kept)
+        vec_last(&cpu->kept)->to = sample.id.time;
+    return is_kept;
+}
+
+/* The dump is the last field. */
+static void append_shrunk(struct bytes record, const struct perf_sample *sample, byte_buffer *out)
+{
+    const size_t start = out->count;
+    const size_t size = align_up(sample->user_stack.size, sizeof(uint64_t));
+    buffer_append(out, record.data, (size_t)(sample->stack_field.data - record.data));
+    buffer_append_u64(out, size);
+    if (size) {
+        buffer_append(out, sample->user_stack.data, sample->user_stack.size);
+        buffer_append_zeros(out, size - sample->user_stack.size);
+        buffer_append_u64(out, sample->user_stack.size);
+    }
+    perf_record_end(out, start);
+}
+
+/* Losses here are not passed on: a hit without its backtrace shows them. */
+static void take_backtraces(struct probe_drain *drain, struct ring_reader *reader,
+                            struct cpu_history *cpu, byte_buffer *out)
+{
+    size_t range = 0;
+    for (struct bytes record; (record = next_record(drain, reader)).size;) {
+        const struct perf_event_attr *attr = probe_drain_attr(drain, record);
+        struct perf_sample sample;
+        if (!attr || !perf_sample_parse(attr, record, &sample))
+            continue;
+        while (range < cpu->kept.count && cpu->kept.items[range].to <= sample.id.time)
+            range++;
+        if (!thins(drain) ||
+            (range < cpu->kept.count && cpu->kept.items[range].from <= sample.id.time))
+            append_shrunk(record, &sample, out);
+    }
+}
+
+/* A range that ended before the rings were visited has had all its backtraces. */
+static void forget_old_ranges(struct cpu_history *cpu, uint64_t before)
+{
+    size_t count = 0;
+    vec_foreach (range, &cpu->kept)
+        if (range->to >= before)
+            cpu->kept.items[count++] = *range;
+    cpu->kept.count = count;
+}
+
+void probe_drain_run(struct probe_drain *drain, bool keeps_backtraces, byte_buffer *out)
+{
+    const struct probe_rings *rings = drain->rings;
+    for (size_t i = 0; i < drain->cpus.count; i++) {
+        struct cpu_history *cpu = &drain->cpus.items[i];
+        const uint64_t now = monotonic_ns();
+        /* In this order, the hit of each backtrace that is seen is seen too. */
+        struct ring_reader backtraces = {0};
+        if (rings->backtraces.rings.count)
+            backtraces = begin_reading(&rings->backtraces, i);
+        struct ring_reader hits = begin_reading(&rings->hits, i);
+        for (struct bytes record; (record = next_record(drain, &hits)).size;)
+            if (keeps_hit(drain, cpu, record))
+                buffer_append(out, record.data, record.size);
+        if (!keeps_backtraces)
+            backtraces.tail = backtraces.head;
+        if (backtraces.control)
+            take_backtraces(drain, &backtraces, cpu, out);
+        forget_old_ranges(cpu, now);
+    }
+}

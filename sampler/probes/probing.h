@@ -1,0 +1,65 @@
+/*
+ * The probes of one recording:
+ *
+ *     plan, define, (the recorder opens the counters), prepare, describe, drain..., finish, free
+ *
+ * Start with {.requests = ..., .notices = ...}, which are borrowed. Without requests, every step
+ * does nothing.
+ */
+#pragma once
+
+#include "formats/perf/metadata.h"
+#include "sampler/probes/calibration.h"
+#include "sampler/probes/indexed.h"
+
+struct probing {
+    const struct probe_requests *requests;
+    struct notices *notices;
+
+    struct probe_plan plan;
+    struct tracefs tracefs;
+    struct probe_rings rings;
+    struct probe_events events;
+    event_list anchors;
+    struct counter_set anchor_counters;
+    struct indexed_reader indexed;
+    struct calibration calibration;
+    struct probe_drain drain;
+    size_t backlog; /* bytes drained since the file last kept up */
+};
+
+static inline bool probing_is_active(const struct probing *probing)
+{
+    return probing->plan.places.count > 0;
+}
+
+/* Finds the sites in running processes, or else in `program`, which may be NULL. */
+bool probing_plan(struct probing *probing, struct kernel *kernel, const u32_vec *pids,
+                  const char *program, struct error *error);
+
+/* From here until it is freed, the caller must not be ended by a signal. */
+bool probing_define(struct probing *probing, const struct event_support *support,
+                    const struct sampling_options *sampling, struct error *error);
+
+/* Before the events are enabled. */
+void probing_prepare(struct probing *probing);
+
+/* Appends the events, and adds the definitions. */
+void probing_describe(struct probing *probing, struct perf_metadata *metadata);
+
+/* Whether to drain although the file has fallen behind. */
+bool probing_cannot_wait(const struct probing *probing);
+
+/* While the file is behind, backtraces are dropped so that the hits can be kept. */
+void probing_drain(struct probing *probing, bool file_is_behind, byte_buffer *out);
+
+/*
+ * After the last drain. Takes the probes out of the program, and returns how many records were
+ * lost. The definitions then have their final costs and losses.
+ */
+uint64_t probing_finish(struct probing *probing);
+
+/* Replaces the definitions in `metadata`. */
+void probing_store_definitions(const struct probing *probing, struct perf_metadata *metadata);
+
+void probing_free(struct probing *probing);

@@ -1,0 +1,25 @@
+/* What the tests of probes share. */
+#pragma once
+
+#include "tests/support/results.h"
+
+/* Skips the test unless this user may set uprobes. */
+void require_probes(void);
+
+/* Compiles tests/programs/probes/NAME.c, or throws.cc, to ./NAME. */
+void build_probed(const char *name, const char *flags);
+
+/* `tracer record ARGUMENTS`, and then `tracer report --json VIEW`. */
+const json_t *record_and_report(const char *arguments, const char *view);
+
+/* A number of the probe of that name, which must be in the report. */
+uint64_t probe_number(const json_t *report, const char *probe, const char *key);
+
+/* The hits with this value of an argument, counted from 1. */
+uint64_t hits_with(const json_t *report, const char *probe, size_t argument, const char *value);
+
+/* The hits whose backtrace has this function, at this line unless that is zero. */
+uint64_t hits_under(const json_t *report, const char *probe, const char *function, uint64_t line);
+
+/* The sum of `key` over the allocation sites of a function and a type; NULL is any. */
+uint64_t allocated(const json_t *report, const char *function, const char *type, const char *key);
