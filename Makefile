@@ -4,6 +4,7 @@
 # make test-sanitized   the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-hardware    the tests that need Intel PT or CoreSight; they say so if it is missing
 # make test-arm64       cross-build, then count and sample in an emulated arm64 machine
+# make fuzz    fuzz every parser for FUZZ_SECONDS (FUZZ_TARGETS='jitdump unwind' picks some)
 # make lint    clang-format and clang-tidy;  make format  rewrites the sources
 # make bench   measure tracer beside perf
 # make install, make uninstall   under PREFIX and DESTDIR;  make deb  makes a Debian package
@@ -46,7 +47,7 @@ PLUGIN_OBJECTS := $(patsubst %.c,$(BUILD)/plugin/%.o,$(PLUGIN_SOURCES) \
 LIBRARY_OBJECTS := $(call objects_of, \
 	$(filter-out $(PLUGIN_SOURCES),$(call sources_in,core formats symbolize sampler)))
 CLI_OBJECTS := $(call objects_of,$(call sources_in,cli))
-TEST_OBJECTS := $(call objects_of,$(call sources_in,tests))
+TEST_OBJECTS := $(call objects_of,$(filter-out tests/fuzz/%,$(call sources_in,tests)))
 ALL_CODE := $(sort $(shell find cli core formats sampler symbolize tests bench \
 	-name '*.c' -o -name '*.h' -o -name '*.cc'))
 
@@ -177,5 +178,7 @@ format:
 
 clean:
 	rm -rf $(BUILD)
+
+include tests/fuzz/rules.mk
 
 -include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(CLI_OBJECTS) $(TEST_OBJECTS) $(PLUGIN_OBJECTS))

@@ -1,0 +1,30 @@
+/*
+ * What the libFuzzer targets share. Each runs in the folder of fixtures that tests/robustness/seeds.c
+ * leaves. Where a target has variants, the last byte of the input chooses one.
+ */
+#pragma once
+
+#include "cli/command.h"
+#include "core/cursor.h"
+#include "formats/perf/jit_piece.h"
+#include "symbolize/load.h"
+
+/* Each target defines this. */
+void fuzz(struct bytes input);
+
+/* A broken promise is a finding, like a crash. */
+#define FUZZ_CHECK(condition) ((condition) ? (void)0 : abort())
+
+/* Takes the last byte off the input; zero if there is none. */
+uint8_t fuzz_take_variant(struct bytes *input);
+/* The input up to its first zero, as a string to be freed. */
+char *fuzz_text(struct bytes input);
+/* Appends a fixture, and exits if it is missing. */
+void fuzz_read_fixture(const char *name, byte_buffer *contents);
+/* Loads a recording, checks that its costs add up, and exports it. */
+void fuzz_load(struct bytes recording, struct load_options options);
+
+/* Decodes the input as the only trace of a fixture, whose code it is then taken to be of. */
+void fuzz_trace(const char *fixture, struct bytes input, uint8_t variant);
+/* Reads the input as a jitdump or a perf map, and asks all that can be asked of its code. */
+void fuzz_generated_code(enum jit_format format, struct bytes input);

@@ -1,0 +1,29 @@
+# make fuzz: one libFuzzer program for each file in tests/fuzz/targets, built in a folder of its own.
+
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
+FUZZ_SUPPORT := $(call objects_of,$(wildcard tests/fuzz/*.c))
+
+.PHONY: fuzz fuzzers
+
+fuzzers:
+	@.setup/packages install build test fuzz
+	@$(MAKE) $(SUBMAKE_FLAGS) BUILD=$(BUILD)/fuzz CC=clang WERROR= \
+		CFLAGS='-O1 -gline-tables-only $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(addprefix $(BUILD)/fuzz/bin/,$(FUZZ_TARGETS))
+
+fuzz: fuzzers all $(BUILD)/run-tests
+	tests/fuzz/seed $(BUILD)
+	tests/fuzz/run $(BUILD) $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+$(BUILD)/libcommands.a: $(filter-out %/cli/main.o,$(CLI_OBJECTS))
+	@rm -f $@ && $(AR) qcs $@ $^
+
+.PRECIOUS: $(BUILD)/obj/%.o
+$(BUILD)/bin/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(FUZZ_SUPPORT) $(BUILD)/libcommands.a \
+		$(BUILD)/libtracer.a
+	@echo "  LD  $@"
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -ljansson -o $@
+
+-include $(wildcard $(BUILD)/obj/tests/fuzz/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)

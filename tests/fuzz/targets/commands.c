@@ -1,0 +1,48 @@
+/* A whole recording through each command that reads one. */
+#include "tests/fuzz/fuzz.h"
+
+#include "core/file.h"
+#include "core/text.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* In place of the list in main.c; only completion needs it. */
+const struct command *const all_commands[] = {NULL};
+
+static const struct {
+    const struct command *command;
+    const char *arguments;
+} variants[] = {
+    {&report_command, "report"},
+    {&report_command, "report --json"},
+    {&report_command, "report --tree --collapse-recursion"},
+    {&report_command, "report --lines --time 0.001,"},
+    {&report_command, "report --callers * --outline tail"},
+    {&report_command, "report --linkage --through dispatch"},
+    {&report_command, "report --dispatch --json"},
+    {&report_command, "report --event time --thread *"},
+    {&export_command, "export -o - --format speedscope"},
+    {&export_command, "export -o - --format folded"},
+    {&export_command, "export -o - --format pprof"},
+    {&export_command, "export -o - --format perfetto"},
+    {&export_command, "export -o - --format svg"},
+    {&script_command, "script --lines"},
+    {&annotate_command, "annotate *e*"},
+};
+
+void fuzz(struct bytes input)
+{
+    const size_t variant = fuzz_take_variant(&input) % ARRAY_COUNT(variants);
+    AUTO_CLOSE const int fd = memfd_create("input", MFD_CLOEXEC);
+    FUZZ_CHECK(file_write_all(fd, input));
+
+    AUTO_FREE char *line =
+        xasprintf("%s --jobs 1 --symfs . -i /proc/self/fd/%d", variants[variant].arguments, fd);
+    VEC(char *) words = {0};
+    for (char *rest = line; rest;)
+        vec_push(&words, strsep(&rest, " "));
+    vec_push(&words, NULL);
+    variants[variant].command->run((int)words.count - 1, words.items);
+    vec_free(&words);
+}

@@ -1,0 +1,120 @@
+/*
+ * Each kind of recording gives one result however it is stored. `make fuzz` runs these tests with
+ * TRACER_SEEDS set to a folder, and starts the fuzzers from the files that they leave there.
+ */
+#include "formats/perf/reader.h"
+#include "sampler/emulated/qemu.h"
+#include "tests/emulated/guest.h"
+#include "tests/robustness/specimens.h"
+#include "tests/support/results.h"
+#include "tests/trace/rewrite.h"
+
+#include <inttypes.h>
+
+/* `files` are words for the shell. */
+static void keep(const char *folder, const char *files)
+{
+    if (getenv("TRACER_SEEDS"))
+        shell_ok("mkdir -p \"$TRACER_SEEDS/%s\" && cp %s \"$TRACER_SEEDS/%s\"", folder, files,
+                 folder);
+}
+
+/* Returns the stacks. */
+static const char *store_in_ways(const char *path, const char *name, enum storage last)
+{
+    static const char *const suffixes[] = {"plain", "compressed", "pipe"};
+    const char *expected = folded_stacks(test_printf("-i %s", path));
+    for (enum storage storage = 0; storage <= last; storage++) {
+        const char *copy = test_printf("%s.%s", name, suffixes[storage]);
+        store_again(path, storage, copy);
+        cr_assert_str_eq(folded_stacks(test_printf("-i %s", copy)), expected, "%s", copy);
+    }
+    shell_ok("cp %s %s.original", path, name);
+    keep("recordings", test_printf("%s.{plain,compressed,original}", name));
+    if (last == STORED_PIPE)
+        keep("recordings", test_printf("%s.pipe", name));
+    return expected;
+}
+
+static const char *store_in_each_way(const char *path, const char *name)
+{
+    return store_in_ways(path, name, STORED_PIPE);
+}
+
+Test(seeds, stack_dumps)
+{
+    sample_subject("--call-graph dwarf,256");
+    assert_contains(store_in_each_way("tracer.data", "dumps"), "_start;begin;");
+    keep("fixtures", "subject-*");
+}
+
+Test(seeds, frame_pointers_and_waits)
+{
+    sample_subject("--call-graph fp --off-cpu");
+    /* Only tracer records waits, and it writes no pipe. */
+    cr_assert_str_not_empty(store_in_ways("tracer.data", "waits", STORED_COMPRESSED));
+}
+
+static void keep_trace(const char *path, const char *target, const char *name)
+{
+    CLEANUP(notices_free) struct notices notices = {0};
+    CLEANUP(perf_file_close) struct perf_file file;
+    struct error error;
+    cr_assert(perf_file_open(&file, path, &notices, &error), "%s", error.message);
+    struct perf_reader *reader = perf_reader_create(&file, &notices);
+    for (struct perf_record record; perf_reader_next(reader, &record);)
+        if (record.payload.size)
+            write_scratch_file(test_printf("%s-%" PRIu64, name, record.file_offset),
+                               record.payload);
+    perf_reader_destroy(reader);
+    keep(target, test_printf("%s-[0-9]*", name));
+}
+
+TEST_BOTH_ARCHS(seeds, emulated_traces)
+{
+    const char *target = arch == ARCH_X86_64 ? "pt" : "coresight";
+    trace_subject(arch);
+    assert_contains(store_in_each_way("tracer.data", target), "_start;begin;recurse;recurse");
+    keep_trace("tracer.data", target, "emulated");
+    keep("fixtures", test_printf("subject-* %s.plain", target));
+}
+
+Test(seeds, hardware_traces)
+{
+    trace_subject(ARCH_X86_64);
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        rewrite_as_hardware_trace((struct rewriting){.seed = seed,
+                                                     .has_mtc = true,
+                                                     .has_cyc = seed & 1,
+                                                     .has_long_tnt = seed & 2,
+                                                     .defers_targets = seed & 2,
+                                                     .moves_between_cpus = seed == 3,
+                                                     .interrupt_every = 100,
+                                                     .overflow_every = seed == 1 ? 200 : 0},
+                                  "hardware.data");
+        keep_trace("hardware.data", "pt", test_printf("hardware%" PRIu64, seed));
+    }
+    assert_contains(store_in_each_way("hardware.data", "hardware"), "begin;recurse");
+    keep("fixtures", "hardware.plain");
+}
+
+Test(seeds, branch_stacks)
+{
+    trace_subject(ARCH_X86_64);
+    rewrite_as_branch_stacks("branches.data");
+    assert_contains(store_in_each_way("branches.data", "branches"), "recurse");
+}
+
+Test(seeds, generated_code)
+{
+    require_perf_events();
+    build_program("toy_jit.c", "toy_jit", "");
+    shell_ok("for kind in dump map; do"
+             "  file=$(tracer record -e cpu-clock:u -c 20000000 --call-graph dwarf,128"
+             "         -o $kind.data -- ./toy_jit $kind mix) && mv \"$file\" toy-$kind || exit; "
+             "done");
+    cr_assert_str_not_empty(store_in_each_way("dump.data", "dump"));
+    keep("recordings", "map.data");
+    keep("jitdump", "toy-dump");
+    keep("perf_map", "toy-map");
+}

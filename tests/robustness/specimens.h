@@ -1,0 +1,24 @@
+/* Small recordings of tests/programs/subject.c, and ways to store a recording differently. */
+#pragma once
+
+#include "core/arch.h"
+#include "core/buffer.h"
+
+/* Builds ./subject-MACHINE, and returns that name. */
+const char *build_subject(enum arch arch, const char *flags);
+/* These write tracer.data. */
+void sample_subject(const char *options);
+void trace_subject(enum arch arch);
+
+enum storage {
+    STORED_PLAIN,      /* a file without compression */
+    STORED_COMPRESSED, /* in many small pieces */
+    STORED_PIPE,
+};
+
+/* Writes the records of one recording as another, without its vdso. */
+void store_again(const char *from, enum storage storage, const char *to);
+
+/* The contents live until the test ends. */
+struct bytes read_scratch_file(const char *path);
+void write_scratch_file(const char *path, struct bytes contents);
