@@ -1,11 +1,7 @@
 #include "symbolize/names.h"
 
 #include "core/text.h"
-
-/* Keeps out libiberty.h, which declares an xmalloc() and a basename() of its own. */
-#define LIBIBERTY_H
-#include <libiberty/ansidecl.h>
-#include <libiberty/demangle.h>
+#include "symbolize/demangle.h"
 
 /* Whether `suffix` is nothing but marks such as ".isra.0.cold". Go's names have dots too. */
 static bool is_clone_suffix(const char *suffix, const char *end)
@@ -31,8 +27,11 @@ static bool is_clone_suffix(const char *suffix, const char *end)
 
 size_t symbol_stem_length(const char *symbol)
 {
+    enum { MAX_SUFFIX_LENGTH = 256 };
     const size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
-    for (size_t at = 1; at < length; at++)
+    if (length > MAX_SYMBOL_LENGTH)
+        return MAX_SYMBOL_LENGTH;
+    for (size_t at = length > MAX_SUFFIX_LENGTH ? length - MAX_SUFFIX_LENGTH : 1; at < length; at++)
         if (symbol[at] == '.' && is_clone_suffix(symbol + at, symbol + length))
             return at;
     return length;
@@ -43,7 +42,6 @@ const char *source_name(struct string_pool *pool, const char *symbol)
     const char *stem = string_pool_intern_prefix(pool, symbol, symbol_stem_length(symbol));
     if (!text_starts_with(stem, "_Z") && !text_starts_with(stem, "_R"))
         return stem;
-    AUTO_FREE char *demangled =
-        cplus_demangle(stem, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
-    return demangled ? string_pool_intern(pool, demangled) : stem;
+    AUTO_BUFFER byte_buffer name = {0};
+    return demangle(stem, &name) ? string_pool_intern(pool, buffer_text(&name)) : stem;
 }

@@ -9,5 +9,5 @@
  */
 const char *source_name(struct string_pool *pool, const char *symbol);
 
-/* The length of `symbol` without its version and those suffixes. */
+/* The length of `symbol` without its version and those suffixes; at most 64 KiB. */
 size_t symbol_stem_length(const char *symbol);

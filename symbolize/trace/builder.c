@@ -1,5 +1,7 @@
 #include "symbolize/trace/builder.h"
 
+#include "core/limits.h"
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 static int compare_forks(const void *left, const void *right)
@@ -69,7 +71,9 @@ static void plan_time(struct builder *builder, uint64_t time, const union step *
     for (; step < end && step->path->kind < STEP_TIME; step++)
         builder->unweighed_instructions += step->path->instruction_count;
     if (step < end && step->path->kind == STEP_TIME)
-        builder->unspent_time = step[1].value - time;
+        builder->unspent_time =
+            MIN_OF(step[1].value - time, MAX_TOTAL_WEIGHT - builder->planned_time);
+    builder->planned_time += builder->unspent_time;
 }
 
 static uint64_t take_time(struct builder *builder, uint64_t instructions)

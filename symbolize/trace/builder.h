@@ -38,6 +38,7 @@ struct builder {
     /* The time up to the next mark, which the instructions up to there share. */
     uint64_t unspent_time;
     uint64_t unweighed_instructions;
+    uint64_t planned_time; /* all that has been shared out */
 };
 
 /* The recording must be finished. The builder must not move afterwards. */

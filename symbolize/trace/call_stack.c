@@ -8,6 +8,10 @@ enum {
     /* Coroutines that switch through the same functions look alike until those have returned. */
     MAX_SHARED_FRAMES = 6,
     MAX_PAUSE_DISTANCE = 16,
+    /* Each of these two is for a whole trace, and keeps deep stacks from costing their square. */
+    MAX_DEEP_SEARCHES = 1 << 26,
+    MAX_COPIED_FRAMES = 1 << 24,
+    SHALLOW_REACH = 256,
 };
 
 void call_stack_free(struct call_stack *stack)
@@ -169,7 +173,9 @@ void call_stack_reserve(struct call_stack *stack)
 
 void call_stack_inherit(struct call_stack *stack, const struct call_stack *parent)
 {
-    if (parent->frames.count == 0 || parent->is_broken)
+    stack->tables->copied_frames += parent->frames.count;
+    if (parent->frames.count == 0 || parent->is_broken ||
+        stack->tables->copied_frames > MAX_COPIED_FRAMES)
         return;
     const struct call_frame *root = parent->frames.items;
     push_root(stack, root->function, stack->tables->contexts.contexts.items[root->context].root);
@@ -200,6 +206,20 @@ static void park(struct call_stack *stack)
     call_stack_close_jumps(stack, 0);
     park_frames(stack, stack->frames);
     stack->frames = (call_frames){0};
+}
+
+/* How many of the top frames a search may look at. */
+static size_t search_reach(const struct call_stack *stack)
+{
+    return stack->tables->deep_searches < MAX_DEEP_SEARCHES
+               ? stack->frames.count
+               : MIN_OF(stack->frames.count, SHALLOW_REACH);
+}
+
+static void note_vain_search(struct call_stack *stack)
+{
+    const size_t reach = search_reach(stack);
+    stack->tables->deep_searches += reach - MIN_OF(reach, SHALLOW_REACH);
 }
 
 /* The depth that is left when one of the top `reach` frames returns there; or zero. */
@@ -234,7 +254,9 @@ static bool return_to(struct call_stack *stack, uint64_t place)
     if (!depth && resume_parked(stack, place))
         return true;
     if (!depth) {
-        depth = depth_after_return(frames, place, SIZE_MAX);
+        depth = depth_after_return(frames, place, search_reach(stack));
+        if (!depth)
+            note_vain_search(stack);
         /* What is above may be a coroutine that was started by a jump, and will go on. */
         if (depth && frames->count <= MAX_COPIED_DEPTH)
             park_frames(stack,
@@ -253,7 +275,8 @@ static bool return_to(struct call_stack *stack, uint64_t place)
 static bool unwind_to(struct call_stack *stack, const struct code_block *to)
 {
     size_t chosen = 0;
-    for (size_t depth = stack->frames.count; depth > 0; depth--) {
+    const size_t floor = stack->frames.count - search_reach(stack);
+    for (size_t depth = stack->frames.count; depth > floor; depth--) {
         const struct call_frame *frame = &stack->frames.items[depth - 1];
         if (frame->function->family != to->function->family)
             continue;

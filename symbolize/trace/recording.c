@@ -111,6 +111,9 @@ static bool note_code(struct trace_recording *recording, const struct perf_timed
         return false;
     if (code.runtime_address >> 63)
         return true;
+    /* tracer stores code as it is; from compressed records there could be no end of it. */
+    if (timed->record.chunk)
+        return code.bytes.size == 0;
     struct traced_process *process = process_of(recording, timed->id.pid);
     const struct mapping *mapping =
         address_space_find(process->space, code.runtime_address, timed->id.time);
@@ -135,7 +138,10 @@ static bool note_code(struct trace_recording *recording, const struct perf_timed
 /* "filter OFFSET/SIZE@PATH", once or more. */
 static void read_filter(struct trace_recording *recording, const char *text)
 {
-    for (const char *at = text; (at = strstr(at, "filter ")); at++) {
+    enum { MAX_RANGES = 64 /* CPUs have up to eight */ };
+    recording->filter.count = 0;
+    size_t count = 0;
+    for (const char *at = text; count++ < MAX_RANGES && (at = strstr(at, "filter ")); at++) {
         struct traced_range range;
         int path_at = 0;
         if (sscanf(at, "filter %" SCNx64 "/%" SCNx64 "@%n", &range.file_offset, &range.size,

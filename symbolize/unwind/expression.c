@@ -5,7 +5,7 @@
 
 enum {
     MAX_VALUES = 32,
-    MAX_OPERATIONS = 1000
+    MAX_OPERATIONS = 100
 };
 
 /* Every fault, of whatever kind, fails the cursor. */

@@ -7,7 +7,7 @@
 #include "symbolize/unwind/thread_root.h"
 
 enum {
-    MAX_FRAMES = 16384, /* more than a dump can hold; this only ends loops */
+    MAX_EMPTY_FRAMES = 16, /* that take no room in the dump; this only ends loops */
     MAX_GUESSES = 4,
     WORD = sizeof(uint64_t),
 };
@@ -180,7 +180,9 @@ static bool unwind_from(struct unwinder *unwinder, struct frame_state state, boo
 {
     const enum arch arch = unwinder->request->arch;
     const uint8_t stack_pointer = arch_registers(arch).stack_pointer;
-    while (unwinder->stack->count < MAX_FRAMES) {
+    const size_t max_depth =
+        unwinder->stack->count + unwinder->dump.bytes.size / WORD + MAX_EMPTY_FRAMES;
+    while (unwinder->stack->count < max_depth) {
         const struct location *location = push_frame(unwinder, state.pc, is_return_address);
         if (!location)
             return chain_reached_root(unwinder);

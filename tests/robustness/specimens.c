@@ -124,3 +124,28 @@ void store_again(const char *from, enum storage storage, const char *to)
         store_as_file(&file, reader, storage, to);
     perf_reader_destroy(reader);
 }
+
+struct bytes first_trace_in(struct bytes recording)
+{
+    CLEANUP(notices_free) struct notices notices = {0};
+    CLEANUP(perf_file_close) struct perf_file file;
+    struct error error;
+    cr_assert(perf_file_parse(&file, "recording", recording, &notices, &error));
+    struct perf_reader *reader = perf_reader_create(&file, &notices);
+    struct perf_record record = {0};
+    while (record.payload.size == 0)
+        cr_assert(perf_reader_next(reader, &record));
+    perf_reader_destroy(reader);
+    return record.payload;
+}
+
+struct outcome run_capped(const char *arguments)
+{
+#ifdef __SANITIZE_ADDRESS__
+    /* The sanitizer reserves terabytes. */
+    const char *caps = "ulimit -t 40; export ASAN_OPTIONS=hard_rss_limit_mb=2048";
+#else
+    const char *caps = "ulimit -t 8 -v 1048576";
+#endif
+    return shell_ok("%s; tracer %s --jobs 1", caps, arguments);
+}

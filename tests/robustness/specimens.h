@@ -3,6 +3,7 @@
 
 #include "core/arch.h"
 #include "core/buffer.h"
+#include "tests/support/shell.h"
 
 /* Builds ./subject-MACHINE, and returns that name. */
 const char *build_subject(enum arch arch, const char *flags);
@@ -22,3 +23,9 @@ void store_again(const char *from, enum storage storage, const char *to);
 /* The contents live until the test ends. */
 struct bytes read_scratch_file(const char *path);
 void write_scratch_file(const char *path, struct bytes contents);
+
+/* The bytes of a recording's first chunk of branch trace. */
+struct bytes first_trace_in(struct bytes recording);
+
+/* Runs `tracer ARGUMENTS` with 1 GiB of memory and a few seconds of CPU. It must succeed. */
+struct outcome run_capped(const char *arguments);
