@@ -6,8 +6,14 @@
 
 #include "core/base.h"
 
+enum {
+    MAX_EVENTS = 65536
+};
+
 /* Of a path or a thread's name in a record. */
-enum { MAX_RECORDED_NAME_LENGTH = 4096 };
+enum {
+    MAX_RECORDED_NAME_LENGTH = 4096
+};
 
 /* The weights of a recording add up to no more than this, so that no sum of them wraps around. */
 #define MAX_TOTAL_WEIGHT (UINT64_C(1) << 62)

@@ -2,6 +2,7 @@
 
 #include "core/cursor.h"
 #include "core/file.h"
+#include "core/limits.h"
 #include "core/text.h"
 #include "formats/perf/layout.h"
 
@@ -76,6 +77,10 @@ static bool expand(ZSTD_DCtx *decompressor, struct cursor records, size_t end, b
 bool archive_read(const struct archive *archive, const struct archive_member *member,
                   byte_buffer *contents, struct error *error)
 {
+    if (member->size > expansion_allowance(MIN_OF(member->stored_size, archive->bytes.size)))
+        return error_set(error, ERROR_FORMAT,
+                         "the recording's copy of %s expands beyond the limit for its size",
+                         member->path);
     struct cursor all = cursor_at(archive->bytes, member->offset);
     ZSTD_DCtx *decompressor = ZSTD_createDCtx();
     const bool is_sound =

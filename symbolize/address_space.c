@@ -52,15 +52,17 @@ static struct mapping part_of(struct mapping mapping, uint64_t start, uint64_t e
     return mapping;
 }
 
-void address_space_map(struct address_space *space, struct mapping mapping)
+bool address_space_map(struct address_space *space, struct mapping mapping)
 {
     const uint64_t start = mapping.runtime_address;
     const uint64_t end = mapping.runtime_end;
     if (end <= start)
-        return;
+        return true;
     note_change(space, mapping.mapped_at);
     const size_t first = vec_count_at_most(&space->live, runtime_end, start);
     const size_t after = vec_count_at_most(&space->live, runtime_address, end - 1);
+    if (space->live.count >= MAX_LIVE_MAPPINGS && first == after)
+        return false;
     for (size_t i = first; i < after; i++)
         retire(space, part_of(space->live.items[i], start, end));
 
@@ -71,13 +73,21 @@ void address_space_map(struct address_space *space, struct mapping mapping)
     replacement[count++] = mapping;
     if (first < after && space->live.items[after - 1].runtime_end > end)
         replacement[count++] = part_of(space->live.items[after - 1], end, UINT64_MAX);
+    /* A full space keeps only the new mapping, and not the ends of those that it cuts. */
+    const bool is_full = space->live.count - (after - first) + count > MAX_LIVE_MAPPINGS;
+    if (is_full) {
+        replacement[0] = mapping;
+        count = 1;
+    }
 
     const size_t following = space->live.count - after;
     vec_reserve(&space->live, first + count + following);
-    memmove(space->live.items + first + count, space->live.items + after,
-            following * sizeof mapping);
+    if (first + count != after)
+        memmove(space->live.items + first + count, space->live.items + after,
+                following * sizeof mapping);
     memcpy(space->live.items + first, replacement, count * sizeof mapping);
     space->live.count = first + count + following;
+    return !is_full;
 }
 
 void address_space_reset(struct address_space *space, const struct address_space *parent,

@@ -9,6 +9,11 @@
 struct jit_process;
 struct module;
 
+/* More than Linux lets a process have of all kinds. Adding one may move all the others. */
+enum {
+    MAX_LIVE_MAPPINGS = 65536
+};
+
 struct mapping {
     uint64_t runtime_address;
     uint64_t runtime_end;
@@ -34,8 +39,8 @@ bool mmap_may_be_generated(const struct perf_mmap *mmap);
 
 void address_space_free(struct address_space *space);
 
-/* Replaces whatever overlapped it, as of its `mapped_at`. */
-void address_space_map(struct address_space *space, struct mapping mapping);
+/* Replaces whatever overlapped it, as of its `mapped_at`. False if the space had no room. */
+bool address_space_map(struct address_space *space, struct mapping mapping);
 
 /* Retires everything, and then takes on the mappings of `parent` unless that is NULL. */
 void address_space_reset(struct address_space *space, const struct address_space *parent,

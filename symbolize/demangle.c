@@ -48,7 +48,9 @@ static enum outcome run(demangler *language, const char *symbol, byte_buffer *na
  */
 static bool has_huge_pack(const char *symbol, byte_buffer *scratch)
 {
-    enum { HARMLESS_REFERENCES = 24 };
+    enum {
+        HARMLESS_REFERENCES = 24
+    };
     size_t references = 0;
     for (const char *at = symbol; (at = strchr(at, 'S')); at++)
         references++;

@@ -6,7 +6,9 @@
 
 #include "core/buffer.h"
 
-enum { MAX_SYMBOL_LENGTH = 65536 /* mangled or not */ };
+enum {
+    MAX_SYMBOL_LENGTH = 65536 /* mangled or not */
+};
 
 /* Fills an empty buffer. False if the symbol is not of C++ or Rust, or its name is too long. */
 bool demangle(const char *symbol, byte_buffer *name);

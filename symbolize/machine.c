@@ -131,17 +131,19 @@ static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, ui
     if (!is_code)
         return;
     struct module *module = module_of(machine, mmap, time);
-    address_space_map(machine_space(machine, mmap->pid),
-                      (struct mapping){
-                          .runtime_address = mmap->runtime_address,
-                          .runtime_end = mmap->runtime_address + mmap->size,
-                          .file_offset = module->kind == MODULE_FILE   ? mmap->file_offset
-                                         : module->kind == MODULE_VDSO ? 0
-                                                                       : mmap->runtime_address,
-                          .module = module,
-                          .mapped_at = time,
-                          .may_be_generated = may_be_generated,
-                      });
+    machine->mapping_count++;
+    machine->has_full_space |=
+        !address_space_map(machine_space(machine, mmap->pid),
+                           (struct mapping){
+                               .runtime_address = mmap->runtime_address,
+                               .runtime_end = mmap->runtime_address + mmap->size,
+                               .file_offset = module->kind == MODULE_FILE   ? mmap->file_offset
+                                              : module->kind == MODULE_VDSO ? 0
+                                                                            : mmap->runtime_address,
+                               .module = module,
+                               .mapped_at = time,
+                               .may_be_generated = may_be_generated,
+                           });
 }
 
 static void apply_comm(struct machine *machine, const struct perf_comm *comm, uint64_t time)
@@ -166,8 +168,9 @@ static void apply_fork(struct machine *machine, const struct perf_task *task, ui
     start_thread(machine, task->pid, task->tid, name_of(machine, task->parent_tid));
     if (task->pid == task->parent_pid)
         return;
-    address_space_reset(machine_space(machine, task->pid), machine_space(machine, task->parent_pid),
-                        time);
+    const struct address_space *parent = machine_space(machine, task->parent_pid);
+    machine->mapping_count += parent->live.count;
+    address_space_reset(machine_space(machine, task->pid), parent, time);
     jit_note_start(machine, task->pid, task->parent_pid, time);
 }
 

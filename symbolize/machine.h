@@ -23,7 +23,9 @@ struct machine {
     VEC(struct address_space *) spaces;
     struct id_map space_by_pid;
     struct id_map thread_by_tid;
-    struct jit_table jit; /* set it up with jit_table_init() to have generated code named */
+    uint64_t mapping_count; /* with the copies that forks have made */
+    bool has_full_space;    /* from which a mapping is missing */
+    struct jit_table jit;   /* set it up with jit_table_init() to have generated code named */
 };
 
 /* The machine must not move afterwards. */

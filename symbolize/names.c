@@ -27,7 +27,9 @@ static bool is_clone_suffix(const char *suffix, const char *end)
 
 size_t symbol_stem_length(const char *symbol)
 {
-    enum { MAX_SUFFIX_LENGTH = 256 };
+    enum {
+        MAX_SUFFIX_LENGTH = 256
+    };
     const size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
     if (length > MAX_SYMBOL_LENGTH)
         return MAX_SYMBOL_LENGTH;

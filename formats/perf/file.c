@@ -2,6 +2,7 @@
 
 #include "core/cursor.h"
 #include "core/file.h"
+#include "core/limits.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -9,10 +10,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    MAX_EVENTS = 65536
-};
 
 static struct cursor section_cursor(const struct perf_file *file, struct perf_section section)
 {

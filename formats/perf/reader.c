@@ -1,6 +1,7 @@
 #include "formats/perf/reader.h"
 
 #include "core/cursor.h"
+#include "core/limits.h"
 #include "formats/perf/expander.h"
 #include "formats/perf/sideband.h"
 
@@ -27,6 +28,8 @@ struct perf_reader {
     struct perf_run run;
     struct cursor undelivered; /* of the run */
     size_t chunks_in_use;
+    uint64_t expanded_records;
+    uint64_t expanded_bytes;
 };
 
 static void index_event(struct perf_reader *reader, size_t index)
@@ -117,6 +120,11 @@ static void take_run(struct perf_reader *reader)
     struct perf_chunk *previous = reader->run.chunk;
     reader->run = perf_expander_next(reader->expander);
     reader->undelivered = cursor_over(reader->run.records);
+    reader->expanded_bytes += reader->run.records.size;
+    const uint64_t file_size = reader->file->contents.size;
+    if (reader->expanded_records > item_allowance(file_size) ||
+        reader->expanded_bytes > record_byte_allowance(file_size))
+        reader->run.damage = "it expands beyond the limit for a file of its size";
     if (reader->run.chunk == previous)
         return;
     release_chunk(reader, previous);
@@ -135,6 +143,7 @@ static bool next_decompressed(struct perf_reader *reader, struct perf_record *re
             return false;
         take_run(reader);
     }
+    reader->expanded_records++;
     struct cursor ahead = reader->undelivered;
     const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
     *record = (struct perf_record){.type = header.type,
@@ -182,6 +191,7 @@ static void read_pipe_attribute(struct perf_reader *reader, struct cursor *body)
     cursor_u32(&ahead);
     const uint32_t stated_size = cursor_u32(&ahead);
     const struct bytes attr = cursor_bytes(body, stated_size ? stated_size : PERF_ATTR_SIZE_VER0);
+    body->failed |= reader->file->metadata.events.count >= MAX_EVENTS;
     if (body->failed)
         return;
     struct perf_event_info event = {.attr = perf_attr_from_bytes(attr)};
@@ -209,11 +219,12 @@ static bool absorb(struct perf_reader *reader, const struct perf_record *record)
 {
     struct perf_metadata *metadata = &reader->file->metadata;
     struct cursor body = cursor_at(record->bytes, HEADER_SIZE);
+    /* No recorder compresses these, and what they say stays in memory. So nothing nests. */
+    body.failed = record->chunk != NULL;
     switch (record->type) {
     case PERF_TOOL_COMPRESSED:
     case PERF_TOOL_COMPRESSED2:
-        /* Compression does not nest. */
-        body.failed = record->chunk || perf_compressed_payload(record->bytes).failed;
+        body.failed |= perf_compressed_payload(record->bytes).failed;
         if (!body.failed && !reader->expander) {
             struct cursor stored = reader->records;
             cursor_seek(&stored, record->file_offset);
@@ -229,7 +240,8 @@ static bool absorb(struct perf_reader *reader, const struct perf_record *record)
         read_event_update(reader, &body);
         break;
     case PERF_TOOL_BUILD_ID:
-        perf_metadata_decode(metadata, PERF_FEATURE_BUILD_ID, record->bytes);
+        if (!body.failed)
+            perf_metadata_decode(metadata, PERF_FEATURE_BUILD_ID, record->bytes);
         break;
     case PERF_TOOL_FEATURE: {
         const uint64_t feature = cursor_u64(&body);
@@ -241,7 +253,9 @@ static bool absorb(struct perf_reader *reader, const struct perf_record *record)
         return false;
     }
     if (body.failed)
-        stop_at_damage(reader, record->file_offset, "a record does not fit its type");
+        stop_at_damage(reader, record->file_offset,
+                       metadata->events.count >= MAX_EVENTS ? "it has too many events"
+                                                            : "a record does not fit its type");
     return true;
 }
 

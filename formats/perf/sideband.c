@@ -1,6 +1,7 @@
 #include "formats/perf/sideband.h"
 
 #include "core/cursor.h"
+#include "core/limits.h"
 
 #include <sys/mman.h>
 
@@ -15,6 +16,13 @@ struct perf_event_header perf_record_header(struct bytes record)
 static struct cursor record_body(struct bytes record)
 {
     return cursor_at(record, sizeof(struct perf_event_header));
+}
+
+static const char *read_name(struct cursor *cursor)
+{
+    const char *name = cursor_string(cursor);
+    cursor->failed |= strlen(name) > MAX_RECORDED_NAME_LENGTH;
+    return name;
 }
 
 static void read_file_identity(struct cursor *cursor, uint16_t misc, struct perf_mmap *mmap)
@@ -52,7 +60,7 @@ bool perf_mmap_parse(struct bytes record, struct perf_mmap *mmap)
         mmap->protection = protection ? protection : mmap->protection;
         mmap->flags = cursor_u32(&cursor);
     }
-    mmap->path = cursor_string(&cursor);
+    mmap->path = read_name(&cursor);
     return !cursor.failed;
 }
 
@@ -62,7 +70,7 @@ bool perf_comm_parse(struct bytes record, struct perf_comm *comm)
     comm->is_exec = perf_record_header(record).misc & PERF_RECORD_MISC_COMM_EXEC;
     comm->pid = cursor_i32(&cursor);
     comm->tid = cursor_i32(&cursor);
-    comm->name = cursor_string(&cursor);
+    comm->name = read_name(&cursor);
     return !cursor.failed;
 }
 

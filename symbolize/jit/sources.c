@@ -1,6 +1,7 @@
 #include "symbolize/jit/sources.h"
 
 #include "core/file.h"
+#include "core/limits.h"
 #include "core/text.h"
 #include "formats/perf/reader.h"
 #include "symbolize/elf/origin.h"
@@ -28,6 +29,8 @@ void jit_files_from_recording(struct perf_file *recording, jit_file_list *files,
     struct notices said_again_later = {0};
     struct perf_reader *reader = perf_reader_create(recording, &said_again_later);
     struct id_map file_by_number = {0};
+    const uint64_t allowance = expansion_allowance(recording->contents.size);
+    const uint64_t size_limit = MIN_OF(allowance, MAX_TOTAL_SIZE);
     size_t total_size = 0;
     struct jit_piece piece;
     for (struct perf_record record; perf_reader_next_stored(reader, &record);) {
@@ -41,7 +44,7 @@ void jit_files_from_recording(struct perf_file *recording, jit_file_list *files,
         struct jit_file *file = files->items[id_map_get(&file_by_number, piece.file_number)];
         if (file->has_gap)
             continue;
-        file->has_gap = total_size >= MAX_TOTAL_SIZE || !add_piece(file, &piece);
+        file->has_gap = total_size >= size_limit || !add_piece(file, &piece);
         if (file->has_gap)
             notices_add(notices,
                         "%s: its copy of %s is damaged or too large at offset %" PRIu64

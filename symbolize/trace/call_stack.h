@@ -42,7 +42,8 @@ struct stack_tables {
     bool is_counting; /* within the chosen time */
     bool sees_births; /* the trace starts where its threads do */
     uint64_t losses;  /* of trace, so far, on any thread */
-    uint64_t deep_searches; /* frames looked at far down in stacks, for places that were not there */
+    uint64_t
+        deep_searches; /* frames looked at far down in stacks, for places that were not there */
     uint64_t copied_frames; /* for forks */
 };
 

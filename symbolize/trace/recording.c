@@ -138,7 +138,9 @@ static bool note_code(struct trace_recording *recording, const struct perf_timed
 /* "filter OFFSET/SIZE@PATH", once or more. */
 static void read_filter(struct trace_recording *recording, const char *text)
 {
-    enum { MAX_RANGES = 64 /* CPUs have up to eight */ };
+    enum {
+        MAX_RANGES = 64 /* CPUs have up to eight */
+    };
     recording->filter.count = 0;
     size_t count = 0;
     for (const char *at = text; count++ < MAX_RANGES && (at = strstr(at, "filter ")); at++) {

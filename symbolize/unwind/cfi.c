@@ -89,7 +89,9 @@ static void read_augmentation(struct cfi_common *common, const char *letters, st
 static bool read_common(const struct cfi_table *table, uint64_t position, struct cfi_common *common)
 {
     /* It is read again for each function that shares it. Compilers write about 30 bytes. */
-    enum { MAX_SIZE = 256 };
+    enum {
+        MAX_SIZE = 256
+    };
     struct entry entry;
     if (!read_entry(table, position, &entry) || !entry.is_common ||
         cursor_remaining(&entry.body) > MAX_SIZE)

@@ -1,6 +1,7 @@
 /*
- * What the libFuzzer targets share. Each runs in the folder of fixtures that tests/robustness/seeds.c
- * leaves. Where a target has variants, the last byte of the input chooses one.
+ * What the libFuzzer targets share. Each runs in the folder of fixtures that
+ * tests/robustness/seeds.c leaves. Where a target has variants, the last byte of the input chooses
+ * one.
  */
 #pragma once
 

@@ -8,7 +8,9 @@
 #define KEEP __attribute__((noinline, noclone, used))
 #define STAY() __asm__ volatile("" ::: "memory")
 
-enum { SIGNAL = 10 };
+enum {
+    SIGNAL = 10
+};
 
 static volatile long sink;
 
@@ -133,7 +135,9 @@ KEEP static void catch_escape(void)
 
 KEEP static void take_signal(void)
 {
-    enum { HAS_RESTORER = 0x04000000 };
+    enum {
+        HAS_RESTORER = 0x04000000
+    };
     const long action[] = {(long)recurse, HAS_RESTORER, (long)restore, 0};
     kernel(SIGNAL, (long)action, 0, 8, SYS_rt_sigaction);
     kernel(kernel(0, 0, 0, 0, SYS_getpid), SIGNAL, 0, 0, SYS_kill);

@@ -10,7 +10,9 @@
 #define ODD_PROGRAM ODD_FOLDER "/\xc4\xb0 prog"
 
 /* Above any real PID, so that no map in /tmp is about it. */
-enum { PID = 5000001 };
+enum {
+    PID = 5000001
+};
 
 /* One sample in `leaf` of ./subject, which the recording has under another path. */
 static void write_sample_in_leaf(const char *path)
@@ -25,8 +27,8 @@ static void write_sample_in_leaf(const char *path)
     struct synthetic recording = {0};
     synthetic_event(&recording, "cpu-clock", 0);
     synthetic_map(&recording, PID, base, 0x10000, 0, path);
-    synthetic_sample(&recording,
-                     (struct synthetic_sample){.pid = PID, .period = 1500, .user_address = address});
+    synthetic_sample(
+        &recording, (struct synthetic_sample){.pid = PID, .period = 1500, .user_address = address});
     synthetic_write(&recording, "tracer.data");
 }
 
@@ -56,11 +58,11 @@ Test(odd_files, a_fifo_or_a_device_named_as_a_source_or_debug_file_is_not_read)
     build_with_source_in("src");
     write_sample_in_leaf(test_printf("%s/subject", scratch_dir()));
     shell_ok("mkdir src; cp '%s' src", project_path("tests/programs/subject.c"));
-    assert_contains(run_capped("annotate leaf").out, "sink += value");
+    assert_contains(run_capped("annotate leaf").out, "inlined(value);");
     const char *const makers[] = {"mkfifo", "ln -s /dev/zero"};
     for (size_t i = 0; i < ARRAY_COUNT(makers); i++) {
         shell_ok("rm src/subject.c; %s src/subject.c", makers[i]);
-        assert_lacks(run_capped("annotate leaf").out, "sink += value");
+        assert_lacks(run_capped("annotate leaf").out, "inlined(value);");
         assert_contains(run_capped("report --lines").out, "subject.c:");
     }
     shell_ok("objcopy --only-keep-debug subject subject.debug && objcopy --strip-debug "
@@ -87,7 +89,8 @@ static void assert_same_in_any_locale(const char *command, const char *expected)
 Test(odd_files, paths_and_perf_maps_give_one_result_in_any_locale)
 {
     build_with_source_in(ODD_FOLDER);
-    shell_ok("mkdir -p '" ODD_FOLDER "' && cp subject '" ODD_PROGRAM "' && cp '%s' '" ODD_FOLDER "'",
+    shell_ok("mkdir -p '" ODD_FOLDER "' && cp subject '" ODD_PROGRAM "' && cp '%s' '" ODD_FOLDER
+             "'",
              project_path("tests/programs/subject.c"));
     write_sample_in_leaf(test_printf("%s/" ODD_PROGRAM, scratch_dir()));
     shell_ok("mv tracer.data '" ODD_PROGRAM ".data'");
@@ -95,7 +98,7 @@ Test(odd_files, paths_and_perf_maps_give_one_result_in_any_locale)
     assert_same_in_any_locale("export --format folded -o -" INPUT, "leaf;inlined 1500\n");
     assert_same_in_any_locale("report --time 0,0.5 --min-percent 0.5" INPUT, "\xc4\xb0 prog");
     assert_same_in_any_locale("report --json --lines" INPUT, ODD_FOLDER "/subject.c");
-    assert_same_in_any_locale("annotate leaf" INPUT, "sink += value");
+    assert_same_in_any_locale("annotate leaf" INPUT, "inlined(value);");
     assert_same_in_any_locale("export --format svg -o -" INPUT, "100.0");
 
     struct synthetic recording = {0};

@@ -20,7 +20,8 @@ static uint64_t random_below(uint64_t *state, uint64_t bound)
     return (hash_combine(++*state, 0x5eed) >> 8) % bound;
 }
 
-/* Writes tracer.data, and its samples as folded lines to the file "written". Returns their weight. */
+/* Writes tracer.data, and its samples as folded lines to the file "written". Returns their weight.
+ */
 static uint64_t write_random_samples(uint64_t seed, size_t count)
 {
     static const char *const names[] = {"a", "b", "c", "caf\xc3\xa9", "q\"\\", "<&>"};
@@ -35,10 +36,11 @@ static uint64_t write_random_samples(uint64_t seed, size_t count)
                           depth > 1 ? "|" : "");
         const uint64_t period = 1 + random_below(&state, 2 * NS_PER_SECOND);
         const int32_t tid = FIRST_TID + (int32_t)random_below(&state, MAX_THREADS);
-        synthetic_sample(&recording, (struct synthetic_sample){.pid = FIRST_TID,
-                                                               .tid = tid,
-                                                               .period = period,
-                                                               .kernel_stack = buffer_text(&stack)});
+        synthetic_sample(&recording,
+                         (struct synthetic_sample){.pid = FIRST_TID,
+                                                   .tid = tid,
+                                                   .period = period,
+                                                   .kernel_stack = buffer_text(&stack)});
         buffer_printf(&lines, "%s %" PRIu64 "\n", buffer_text(&stack), period);
         total += period;
     }
@@ -153,8 +155,9 @@ static bool nests(struct nesting *nesting, bool opens, const json_t *frame, cons
     nesting->time = json_number_value(time);
     if (opens)
         vec_push(&nesting->open, frame);
-    return is_in_order && (opens || (nesting->open.count &&
-                                     json_equal(nesting->open.items[--nesting->open.count], frame)));
+    return is_in_order &&
+           (opens ||
+            (nesting->open.count && json_equal(nesting->open.items[--nesting->open.count], frame)));
 }
 
 static bool is_closed(struct nesting *nesting)
@@ -235,7 +238,9 @@ Test(properties, exports_of_samples_are_balanced)
 
 TEST_BOTH_ARCHS(properties, exports_of_damaged_traces_are_balanced)
 {
-    enum { DAMAGED_COPIES = 60 };
+    enum {
+        DAMAGED_COPIES = 60
+    };
     trace_subject(arch);
     const struct bytes file = read_scratch_file("tracer.data");
     const struct bytes trace = first_trace_in(file);

@@ -3,7 +3,9 @@
 
 #include "formats/kallsyms.h"
 
-enum { KIND_COUNT = 320 };
+enum {
+    KIND_COUNT = 320
+};
 
 static void encode_all(const struct perf_metadata *metadata, byte_buffer *out)
 {
