@@ -1,0 +1,33 @@
+# Decoding Intel PT with call stacks and dispatch counts, beside libipt's bare block decoder and
+# perf, on emulated traces of Lua and CPython.
+
+if ! cc -O2 -D_GNU_SOURCE -DHAS_LIBIPT -I"$bench/.." "$bench/programs/pt_blocks.c" \
+    "$(dirname "$(command -v tracer)")/libtracer.a" -lipt -lzstd -o pt_blocks 2>/dev/null; then
+    echo "PT decoding is left out: this machine has no libipt"
+    exit 0
+fi
+
+# compare_decoders NAME PROGRAM...
+compare_decoders() {
+    local name=$1 instructions
+    shift
+    tracer record --trace=emulated -- "$@" 2>/dev/null
+    instructions=$(tracer report --json | jq .trace.instructions)
+    echo "PT trace of $name: $instructions instructions, $(du -m tracer.data | cut -f1) MiB"
+    measure one-job 'tracer report --dispatch --jobs 1'
+    measure all-jobs 'tracer report --dispatch'
+    measure_once libipt './pt_blocks tracer.data'
+    measure_once perf 'perf report -i tracer.data --itrace=cr --stdio'
+    same_output 'cat libipt.out' "echo $instructions"
+    same_output 'tracer report --dispatch --json --jobs 1' 'tracer report --dispatch --json'
+    times_as_fast one-job libipt 5
+    times_as_fast all-jobs perf 10
+    times_as_fast all-jobs one-job 1.6
+    at_most 'peak memory in MB' "$(cat all-jobs.memory) * 1024 / 1e6" 500
+}
+
+compare_decoders Lua lua5.4 "$bench/programs/workload.lua" 8
+compare_decoders CPython /usr/bin/python3 -c "
+import sys; sys.argv[1:] = [0]; sys.dont_write_bytecode = True; sys.path.insert(0, '$bench/programs')
+import workload
+for _ in range(${PYTHON_ROUNDS:-150}): workload.one_round()"
