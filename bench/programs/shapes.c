@@ -17,7 +17,7 @@
 enum {
     SHAPE_COUNT = 20000,
     DEFAULT_ROUNDS = 1500,
-    PROGRAM_STEPS = 10000
+    PROGRAM_STEPS = 2000
 };
 
 struct shape;
@@ -118,6 +118,7 @@ static const struct instruction program[] = {{OP_PUSH, 0},     {OP_COUNTER, 0}, 
                                              {OP_MULTIPLY, 0}, {OP_ROOT, 0},    {OP_ADD, 0},
                                              {OP_REPEAT, 1},   {OP_RETURN, 0}};
 
+// NOLINTBEGIN(clang-analyzer-core.*): the program pushes before it pops
 NOINLINE static double interpret(const struct instruction *code, int counter)
 {
     double stack[4] = {0};
@@ -133,11 +134,11 @@ NOINLINE static double interpret(const struct instruction *code, int counter)
             break;
         case OP_ADD:
             top--;
-            top[0] += top[1]; // NOLINT(clang-analyzer-core.*): the program pushes first
+            top[0] += top[1];
             break;
         case OP_MULTIPLY:
             top--;
-            top[0] *= top[1]; // NOLINT(clang-analyzer-core.*)
+            top[0] *= top[1];
             break;
         case OP_ROOT:
             *top = sqrt(*top);
@@ -150,6 +151,7 @@ NOINLINE static double interpret(const struct instruction *code, int counter)
         }
     }
 }
+// NOLINTEND(clang-analyzer-core.*)
 
 static uint32_t random_below(uint32_t limit)
 {

@@ -312,7 +312,7 @@ static bool run_session(struct session *session, struct bytes trace)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     session->is_emulated = session->recording->file->metadata.emulator != NULL;
     pthread_mutex_lock(&lock);
-    const dcd_tree_handle_t tree =
+    dcd_tree_handle_t tree =
         session->segment->is_formatted
             ? ocsd_create_dcd_tree(OCSD_TRC_SRC_FRAME_FORMATTED,
                                    OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC)
