@@ -1,4 +1,5 @@
 #include "sampler/survey/checks.h"
+#include "sampler/probes/tracefs.h"
 
 #include "sampler/emulated/qemu.h"
 #include "sampler/rings.h"
@@ -175,7 +176,9 @@ static struct check check_probes(struct doctor *doctor)
     /* Appending nothing asks for the permission, and defines no probe. */
     for (size_t i = 0; i < ARRAY_COUNT(files) && result == -ENOENT; i++)
         result = kernel->append_file(kernel, files[i], "");
-    if (result >= 0)
+    /* Root can do without a mounted tracefs. */
+    struct error unused;
+    if (result >= 0 || (result == -ENOENT && probes_are_available(kernel, &unused)))
         return doctor->list->can_sample ? passed("uprobes can be set") : untested();
     if (!pmu_named(&doctor->pmus, "uprobe"))
         return (struct check){.state = CHECK_MISSING,
