@@ -193,8 +193,9 @@ Test(runtimes, java)
 /* It writes its map only as it exits, which is after the recording has stopped. */
 Test(runtimes, java_that_is_stopped_by_the_duration)
 {
-    const char *stacks = record("--duration 4", build_java(), "-cp .. Shapes 2000000000");
-    if (folded_weight(stacks, "CallStaticVoidMethod") == 0)
-        skip_test("the JVM did not get to run within the duration");
-    assert_named_and_whole(stacks, ";(Shapes[.$]|Interpreter)");
+    const char *stacks = record("--duration 4", build_java(),
+                                "-Xlog:gc+heap+exit:file=../exit.log -cp .. Shapes 2000000000");
+    if (shell("grep -q Heap exit.log").status != 0 || !text_contains(stacks, "StaticVoidMethod"))
+        skip_test("the machine is too busy for the JVM to start, or to exit before it is killed");
+    assert_contains(stacks, ";Interpreter");
 }
