@@ -105,7 +105,7 @@ static bool copy_images(void *context, struct bytes pointers, struct error *erro
     struct keeper *keeper = context;
     for (struct cursor cursor = cursor_over(pointers); cursor_remaining(&cursor);) {
         struct elf_image *image = (struct elf_image *)(uintptr_t)cursor_u64(&cursor);
-        if (!keeper->copy_error.kind)
+        if (image && !keeper->copy_error.kind)
             archive_add(&keeper->archive, image->archive_key, image->path, image->contents,
                         &keeper->copy_error);
         elf_image_close(image);

@@ -2,6 +2,7 @@
 #include "symbolize/pack.h"
 #include "formats/perf/file.h"
 #include "tests/binaries/inlined.h"
+#include "tests/support/synthetic.h"
 
 #include "core/text.h"
 
@@ -102,6 +103,20 @@ Test(pack, takes_branch_traces)
     assert_pack_is_faithful("inlined");
     shell_ok("mv kept inlined");
     assert_perf_reads_it();
+}
+
+Test(pack, takes_the_map_of_a_runtime_from_the_disk)
+{
+    struct synthetic recording = {0};
+    synthetic_event(&recording, "cpu-clock", 0);
+    synthetic_comm(&recording, 7, 7, "runtime", true);
+    synthetic_map(&recording, 7, 0x10000, 0x1000, 0, PERF_ANONYMOUS_NAME);
+    synthetic_sample(&recording, (struct synthetic_sample){
+                                     .pid = 7, .tid = 7, .period = 5, .user_address = 0x10010});
+    synthetic_write(&recording, "tracer.data");
+    shell_ok("mkdir maps && echo '10000 20 generated' >maps/perf-7.map && "
+             "tracer pack --symfs maps && rm -r maps");
+    cr_assert_str_eq(folded_stacks("-i tracer.packed.data"), "generated 5\n");
 }
 
 Test(pack, holds_source_files_unless_told_otherwise)
