@@ -3,8 +3,34 @@
 #include "core/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* These links are the system's own, and lead to what the caller has opened. */
+static bool names_descriptor(const char *path)
+{
+    uint64_t fd;
+    const char *name = path_base_name(path);
+    AUTO_FREE char *folder = xstrndup(path, (size_t)(name - path));
+    return text_equal(path, "/dev/stdout") || text_equal(path, "/dev/stderr") ||
+           ((text_equal(folder, "/dev/fd/") || text_equal(folder, "/proc/self/fd/")) &&
+            text_to_u64(name, &fd));
+}
+
+/* It creates and truncates nothing, in case another file has taken the device's place. */
+static FILE *open_device(const char *path)
+{
+    struct stat status;
+    const int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
+    if (fd < 0)
+        return NULL;
+    if (fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+        return fdopen(fd, "w");
+    close(fd);
+    errno = EEXIST;
+    return NULL;
+}
 
 bool output_file_open(struct output_file *output, const char *path, struct error *error)
 {
@@ -12,8 +38,15 @@ bool output_file_open(struct output_file *output, const char *path, struct error
     struct stat status;
     if (text_equal(path, "-")) {
         output->stream = stdout;
-    } else if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    } else if (names_descriptor(path)) {
         output->stream = fopen(path, "we");
+    } else if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        if (S_ISLNK(status.st_mode))
+            return error_set(
+                error, ERROR_USAGE,
+                "%s is a symbolic link, which tracer does not follow; name another file with -o",
+                path);
+        output->stream = open_device(path);
     } else {
         output->temporary = xasprintf("%s.%d.tmp", path, getpid());
         output->stream = fopen(output->temporary, "wxe");

@@ -11,7 +11,7 @@ struct output_file {
     char *temporary;  /* NULL when writing in place */
 };
 
-/* "-" is standard output. Devices, pipes and links are written in place. */
+/* "-" is standard output. Devices and pipes are written in place, and links are refused. */
 bool output_file_open(struct output_file *output, const char *path, struct error *error);
 
 /* Closes the file, and puts it in place unless a write has failed. */

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "sampler/emulated/emulation.h"
 #include "sampler/output/describe.h"
 
 #include <fcntl.h>
@@ -43,6 +44,14 @@ bool option_to_duration(const char *value, uint64_t *duration_ns, struct error *
 static bool set_duration(void *settings, const char *value, struct error *error)
 {
     return option_to_duration(value, &((struct record_options *)settings)->duration_ns, error);
+}
+
+static bool set_max_size(void *settings, const char *value, struct error *error)
+{
+    uint64_t *size = &((struct record_options *)settings)->max_size;
+    return (text_to_size(value, size) && *size >= 16 * KIB) ||
+           error_set(error, ERROR_USAGE, "'%s' is not a size of at least 16K, such as 500M or 2G",
+                     value);
 }
 
 static bool set_system_wide(void *settings, const char *value, struct error *error)
@@ -220,6 +229,8 @@ static const struct command_option record_option_table[] = {
     {"all-cpus", 'a', .apply = set_system_wide, .help = "record everything that runs"},
     {"duration", 0, "SECONDS", .apply = set_duration,
      .help = "stop after this time, and end PROGRAM"},
+    {"max-size", 0, "SIZE", .apply = set_max_size,
+     .help = "stop when the file has this size, such as 500M;\nPROGRAM runs on"},
     {"event", 'e', "EVENT,...", .apply = add_events,
      .help = "what to sample (default: cycles, else cpu-clock);\n"
              "for example page-faults, cycles:u, r01c2,\n"
@@ -370,7 +381,7 @@ static void append_next_step(byte_buffer *line, const char *path,
     }
 }
 
-void say_recorded(const char *path, const struct record_totals *totals, bool was_discarded)
+static void say_recorded(const char *path, const struct record_totals *totals, bool was_discarded)
 {
     AUTO_BUFFER byte_buffer line = {0};
     if (totals->is_trace || totals->trace_bytes)
@@ -404,7 +415,19 @@ static const char *view_for(const struct probe_requests *probes)
                                                          : NULL;
 }
 
-static int record(struct recorder *recorder, const struct record_options *options,
+/* A recording that has started, from the kernel or else from an emulator. */
+struct started {
+    struct recorder *recorder;
+    struct emulation *emulation;
+};
+
+static int end_program(struct started started)
+{
+    return started.recorder ? recorder_end_program(started.recorder)
+                            : emulation_end_program(started.emulation);
+}
+
+static int record(struct started started, const struct record_options *options,
                   struct notices *notices)
 {
     /* Held back until now, so that a run which cannot start gives only the reason. */
@@ -416,18 +439,38 @@ static int record(struct recorder *recorder, const struct record_options *option
 
     struct record_totals totals;
     struct error error;
-    if (!recorder_run(recorder, &totals, &error)) {
+    if (started.recorder ? !recorder_run(started.recorder, &totals, &error)
+                         : !emulation_run(started.emulation, &totals, &error)) {
         const int own_status = command_fail(&record_command, &error);
-        recorder_end_program(recorder);
+        end_program(started);
         return own_status;
     }
     totals.probes_view = view_for(&options->probes);
-    /* After a trigger, the program may run on for long. */
-    if (options->tracing.trigger)
-        say_recorded(options->output_path, &totals, recorder_discards_output(recorder));
-    const int status = recorder_end_program(recorder);
-    if (!options->tracing.trigger)
-        say_recorded(options->output_path, &totals, recorder_discards_output(recorder));
+    if (totals.reached_max_size)
+        notices_add(notices, "the recording has reached --max-size, and ends here");
+    const bool was_discarded = started.recorder ? recorder_discards_output(started.recorder)
+                                                : emulation_discards_output(started.emulation);
+    const bool may_run_on = options->tracing.trigger || totals.reached_max_size;
+    if (may_run_on)
+        say_recorded(options->output_path, &totals, was_discarded);
+    const int status = end_program(started);
+    if (!may_run_on)
+        say_recorded(options->output_path, &totals, was_discarded);
+    return status;
+}
+
+static int record_emulated(const struct record_options *options, struct notices *notices)
+{
+    const struct started started = {.emulation = emulation_create(options, notices)};
+    struct error error;
+    int status;
+    if (emulation_start(started.emulation, &error)) {
+        status = record(started, options, notices);
+    } else {
+        const int own_status = command_fail(&record_command, &error);
+        status = end_program(started) ?: own_status;
+    }
+    emulation_destroy(started.emulation);
     return status;
 }
 
@@ -453,8 +496,9 @@ static int record_from_kernel(const struct record_options *options, struct notic
     struct recorder *recorder = recorder_create(running_kernel(), options, notices);
     struct error error;
     const bool has_started = recorder_start(recorder, &error);
-    const int status =
-        has_started ? record(recorder, options, notices) : recorder_end_program(recorder);
+    const int status = has_started
+                           ? record((struct started){.recorder = recorder}, options, notices)
+                           : recorder_end_program(recorder);
     recorder_destroy(recorder);
     if (has_started)
         return status;

@@ -1,13 +1,7 @@
-/* What the ways of recording share. */
+/* What `tracer record` shares with `tracer stat`. */
 #pragma once
 
 #include "sampler/recorder.h"
-
-/* The closing line: what was recorded where, and what to do next. */
-void say_recorded(const char *path, const struct record_totals *totals, bool was_discarded);
-
-/* `tracer record --trace=emulated`; returns the exit status. */
-int record_emulated(const struct record_options *options, struct notices *notices);
 
 /* The values of -p and --duration, which `tracer stat` has too. */
 bool option_to_pids(const char *value, u32_vec *pids, struct error *error);

@@ -36,13 +36,15 @@ bool text_to_u64(const char *text, uint64_t *value)
     return errno == 0;
 }
 
-bool text_to_duration_ns(const char *text, uint64_t *nanoseconds)
+struct unit {
+    const char *suffix;
+    uint64_t factor;
+};
+
+/* A decimal with an optional fraction, followed by one of the units. */
+static bool text_to_quantity(const char *text, const struct unit *units, size_t unit_count,
+                             uint64_t *quantity)
 {
-    static const struct {
-        const char *suffix;
-        uint64_t nanoseconds;
-    } units[] = {{"", NS_PER_SECOND}, {"s", NS_PER_SECOND}, {"m", 60 * NS_PER_SECOND},
-                 {"ms", 1000000},     {"us", 1000},         {"ns", 1}};
     enum {
         MAX_DIGITS = 24
     };
@@ -61,14 +63,32 @@ bool text_to_duration_ns(const char *text, uint64_t *nanoseconds)
             break;
         }
     }
-    for (size_t i = 0; digit_count && i < ARRAY_COUNT(units); i++) {
+    for (size_t i = 0; digit_count && i < unit_count; i++) {
         if (strcmp(text, units[i].suffix) == 0) {
-            const unsigned __int128 value = digits * units[i].nanoseconds / divisor;
-            *nanoseconds = (uint64_t)value;
+            const unsigned __int128 value = digits * units[i].factor / divisor;
+            *quantity = (uint64_t)value;
             return value <= INT64_MAX;
         }
     }
     return false;
+}
+
+bool text_to_duration_ns(const char *text, uint64_t *nanoseconds)
+{
+    static const struct unit units[] = {
+        {"", NS_PER_SECOND}, {"s", NS_PER_SECOND}, {"m", 60 * NS_PER_SECOND},
+        {"ms", 1000000},     {"us", 1000},         {"ns", 1}};
+    return text_to_quantity(text, units, ARRAY_COUNT(units), nanoseconds);
+}
+
+bool text_to_size(const char *text, uint64_t *bytes)
+{
+    static const struct unit units[] = {{"", 1},        {"k", 1 << 10}, {"K", 1 << 10},
+                                        {"m", 1 << 20}, {"M", 1 << 20}, {"g", 1 << 30},
+                                        {"G", 1 << 30}};
+    const size_t ending = text_ends_with(text, "iB") ? 2 : text_ends_with(text, "B");
+    AUTO_FREE char *bare = xstrndup(text, strlen(text) - ending);
+    return text_to_quantity(bare, units, ARRAY_COUNT(units), bytes);
 }
 
 uint32_t utf8_next(const char **text)

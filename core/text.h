@@ -14,6 +14,9 @@ bool text_to_u64(const char *text, uint64_t *value);
 /* Seconds with an optional fraction, or a number followed by m, s, ms, us or ns. */
 bool text_to_duration_ns(const char *text, uint64_t *nanoseconds);
 
+/* Bytes, or a number followed by K, M or G for powers of 1024, and optionally by B or iB. */
+bool text_to_size(const char *text, uint64_t *bytes);
+
 #define UTF8_INVALID UINT32_MAX
 
 /* Decodes one character and steps past it. A byte that starts none gives UTF8_INVALID. */

@@ -141,6 +141,17 @@ int counter_set_control(const struct counter_set *set, uint32_t event_index, uin
     return failure;
 }
 
+bool counter_set_has_tasks(const struct counter_set *set)
+{
+    struct kernel *kernel = set->rings->kernel;
+    vec_foreach (counter, &set->counters) {
+        struct pollfd question = {.fd = counter->fd};
+        if (kernel->poll(kernel, &question, 1, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 uint64_t counter_set_read_lost(const struct counter_set *set)
 {
     struct kernel *kernel = set->rings->kernel;

@@ -39,5 +39,8 @@ void counter_set_disable(const struct counter_set *set);
 int counter_set_control(const struct counter_set *set, uint32_t event_index, uint32_t cpu,
                         unsigned long request, uintptr_t argument);
 
+/* Whether any thread is left that has one of the counters, or has inherited it. */
+bool counter_set_has_tasks(const struct counter_set *set);
+
 /* All records that found no room in a ring. Zero if the kernel does not keep that count. */
 uint64_t counter_set_read_lost(const struct counter_set *set);

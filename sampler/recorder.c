@@ -1,12 +1,14 @@
 #include "sampler/recorder.h"
 
+#include "core/cursor.h"
 #include "sampler/off_cpu/sleepers.h"
 #include "sampler/output/describe.h"
 #include "sampler/output/destination.h"
 #include "sampler/output/spool.h"
 #include "sampler/probes/probing.h"
+#include "sampler/target/privilege.h"
 #include "sampler/target/process.h"
-#include "sampler/target/program.h"
+#include "sampler/target/survivors.h"
 #include "sampler/target/synthesize.h"
 #include "sampler/trace/tracing.h"
 
@@ -40,6 +42,9 @@ struct recorder {
     struct signal_watch signals;
     int snapshot_signal_fd; /* or -1 */
     struct program program;
+    struct survivors survivors;
+    struct privilege_watch privileges;
+    uint64_t drained_bytes;
     u32_vec pids; /* of whole processes, each once */
     uint64_t deadline_ns;
     bool reached_deadline;
@@ -64,6 +69,9 @@ struct recorder *recorder_create(struct kernel *kernel, const struct record_opti
                     .counters = &recorder->counters,
                     .notices = notices},
         .probing = {.requests = &options->probes, .notices = notices},
+        .survivors = {.program = &recorder->program,
+                      .notices = notices,
+                      .may_rest = options->duration_ns != 0},
         .signals.fd = -1,
         .snapshot_signal_fd = -1,
         .destination.fd = -1,
@@ -79,6 +87,7 @@ void recorder_destroy(struct recorder *recorder)
     tracing_free(&recorder->tracing);
     probing_free(&recorder->probing);
     sleeper_watch_free(&recorder->sleepers);
+    privilege_watch_free(&recorder->privileges);
     counter_set_close(&recorder->counters);
     ring_set_close(&recorder->rings);
     jit_watch_destroy(recorder->store.jit);
@@ -161,7 +170,7 @@ static bool open_for_trace(struct recorder *recorder, struct error *error)
     const struct record_options *options = recorder->options;
     struct tracing *tracing = &recorder->tracing;
     if (trace_keeps_only_latest(&options->tracing)) {
-        recorder->snapshot_signal_fd = extra_signal_open(SIGUSR2, error);
+        recorder->snapshot_signal_fd = extra_signal_open(&recorder->signals, SIGUSR2, error);
         if (recorder->snapshot_signal_fd < 0)
             return false;
     }
@@ -188,12 +197,6 @@ static bool open_events(struct recorder *recorder, struct error *error)
     return true;
 }
 
-static bool fail_to_write(const struct recorder *recorder, struct error *error)
-{
-    error_prefix(error, "%s", recorder->options->output_path);
-    return error_advise(error, "make room there, or choose another file with -o");
-}
-
 static bool begin_file(struct recorder *recorder, struct error *error)
 {
     const struct record_options *options = recorder->options;
@@ -210,10 +213,11 @@ static bool begin_file(struct recorder *recorder, struct error *error)
     AUTO_BUFFER byte_buffer trace_info = {0};
     if (is_trace(recorder))
         tracing_describe(&recorder->tracing, metadata, &trace_info);
-    return (store_open(&recorder->store, recorder->destination.fd, metadata, error) &&
+    return (store_open(&recorder->store, recorder->kernel, recorder->destination.fd, metadata,
+                       error) &&
             (!trace_info.count ||
              store_begin_trace(&recorder->store, buffer_bytes(&trace_info), error))) ||
-           fail_to_write(recorder, error);
+           destination_explain_failure(&recorder->destination, error);
 }
 
 static bool fork_program(struct recorder *recorder, struct error *error)
@@ -244,6 +248,7 @@ bool recorder_start(struct recorder *recorder, struct error *error)
     if (!destination_open(&recorder->destination, options->output_path, error) ||
         !open_events(recorder, error) || !begin_file(recorder, error))
         return false;
+    recorder->store.max_size = options->max_size;
     recorder->store.jit =
         jit_watch_create(&recorder->switches, &recorder->metadata, recorder->notices);
     if (!records_program(recorder)) {
@@ -253,9 +258,7 @@ bool recorder_start(struct recorder *recorder, struct error *error)
     }
     if (options->program && !program_release(&recorder->program, error))
         return false;
-    if (!options->duration_ns ||
-        __builtin_add_overflow(monotonic_ns(), options->duration_ns, &recorder->deadline_ns))
-        recorder->deadline_ns = UINT64_MAX;
+    recorder->deadline_ns = deadline_after(options->duration_ns);
     return true;
 }
 
@@ -294,17 +297,24 @@ static bool store_rounds(void *context, struct bytes records, struct error *erro
     return store_add_round(&recorder->store, records, error);
 }
 
+static bool follows_survivors(struct recorder *recorder)
+{
+    return records_program(recorder) && monotonic_ns() < recorder->deadline_ns &&
+           counter_set_has_tasks(&recorder->counters) &&
+           survivors_are_followed(&recorder->survivors, recorder->drained_bytes);
+}
+
 static bool should_continue(struct recorder *recorder)
 {
+    if (recorder->store.is_full)
+        return false;
     if (recorder->options->program) {
         if (!program_tend(&recorder->program))
-            return false;
-    } else {
-        for (struct stop_signal stop; signal_watch_next(&recorder->signals, &stop);)
-            if (!stop.is_ignored)
-                return false;
-        if (recorder->pids.count && !process_any_is_running(recorder->kernel, &recorder->pids))
-            return false;
+            return follows_survivors(recorder);
+    } else if (signal_watch_asks_to_stop(&recorder->signals) ||
+               (recorder->pids.count &&
+                !process_any_is_running(recorder->kernel, &recorder->pids))) {
+        return false;
     }
     recorder->reached_deadline = monotonic_ns() >= recorder->deadline_ns;
     return !recorder->reached_deadline;
@@ -319,18 +329,30 @@ static int next_timeout_ms(const struct recorder *recorder)
     return (int)MIN_OF(left_ms, interval_ms);
 }
 
+/* Events on whole CPUs go on through a change of user. */
+static void watch_privileges(struct recorder *recorder, struct bytes records)
+{
+    if (!recorder->options->is_system_wide)
+        privilege_watch_visit(&recorder->privileges, &recorder->events.items[0].attr, records,
+                              recorder->notices);
+}
+
 static void drain(struct recorder *recorder, struct spool *spool, enum trace_visit visit)
 {
     const bool is_behind = visit != VISIT_LAST && spool_is_full(spool);
     byte_buffer *round = spool_begin_round(spool);
+    const size_t earlier = round->count;
     tracing_collect(&recorder->tracing, visit, round);
     const size_t start = round->count;
     ring_set_drain(&recorder->rings, round);
+    struct cursor drained = cursor_at(buffer_bytes(round), start);
+    watch_privileges(recorder, cursor_rest(&drained));
     if (visit == VISIT_LAST)
         sleeper_watch_add_end(&recorder->sleepers, round);
     else
         sleeper_watch_visit(&recorder->sleepers, round, start);
     probing_drain(&recorder->probing, is_behind, round);
+    recorder->drained_bytes += round->count - earlier;
     spool_end_round(spool);
 }
 
@@ -369,6 +391,7 @@ static void drain_until_end(struct recorder *recorder, struct spool *spool)
     probe_events_disable(&recorder->probing.events);
     counter_set_disable(&recorder->counters);
     drain(recorder, spool, VISIT_LAST);
+    watch_privileges(recorder, (struct bytes){0});
 }
 
 static bool finish_file(struct recorder *recorder, struct spool *spool, struct error *error)
@@ -388,7 +411,7 @@ static bool finish_file(struct recorder *recorder, struct spool *spool, struct e
         program_terminate(&recorder->program);
     return (!is_trace(recorder) ||
             tracing_finish(&recorder->tracing, &recorder->store, was_triggered, error)) &&
-           store_finish(&recorder->store, recorder->kernel, lost, error) &&
+           store_finish(&recorder->store, lost, error) &&
            keeper_finish(recorder->keeper, recorder->destination.fd,
                          &recorder->store.totals.file_size, error);
 }
@@ -402,23 +425,15 @@ bool recorder_run(struct recorder *recorder, struct record_totals *totals, struc
     sleeper_watch_add_present(&recorder->sleepers, &recorder->pids, spool_begin_round(spool));
     spool_end_round(spool);
     drain_until_end(recorder, spool);
-    if (!finish_file(recorder, spool, error)) {
-        fail_to_write(recorder, error);
-        return error_prefix(error, "recording stopped");
-    }
+    if (!finish_file(recorder, spool, error))
+        return destination_explain_stop(&recorder->destination, error);
     *totals = recorder->store.totals;
     return true;
 }
 
 int recorder_end_program(struct recorder *recorder)
 {
-    if (!recorder->reached_deadline) {
-        program_wait_until(&recorder->program, recorder->deadline_ns);
-        if (recorder->program.state != PROGRAM_RUNNING)
-            return recorder->program.status;
-    }
-    program_terminate(&recorder->program);
-    return 0;
+    return program_conclude(&recorder->program, recorder->reached_deadline, recorder->deadline_ns);
 }
 
 bool recorder_discards_output(const struct recorder *recorder)

@@ -22,8 +22,9 @@ struct record_options {
     const char *output_path;
     u32_vec pids;              /* running processes to record, */
     bool is_system_wide;       /* or everything, or else the program */
-    char *const *program;      /* or NULL; the recording ends when it does */
+    char *const *program;      /* or NULL; the recording ends with it and its children */
     uint64_t duration_ns;      /* or zero */
+    uint64_t max_size;         /* at which the file is finished; or zero */
     char *const *command_line; /* the recorder's own, or NULL */
 };
 

@@ -1,12 +1,11 @@
 #include "formats/perf/jit_piece.h"
 
 #include "core/cursor.h"
-#include "formats/perf/sideband.h"
+#include "formats/perf/passenger.h"
 
 #include <limits.h>
 #include <zstd.h>
 
-/* In place of an address. Its top bit keeps it apart from any code of a program's. */
 static const uint64_t PIECE_MARK = UINT64_C(0xff54494a52435254); /* "TRCRJIT\xff" */
 
 enum {
@@ -37,7 +36,6 @@ static void encode(const struct jit_piece *piece, uint64_t offset, struct bytes 
     append_compressed(bytes, out);
 }
 
-/* To perf this is a patch that replaces old text by nothing, at no particular time. */
 void jit_piece_append(const struct perf_event_attr *attr, uint64_t event_id,
                       const struct jit_piece *piece, byte_buffer *out)
 {
@@ -47,26 +45,16 @@ void jit_piece_append(const struct perf_event_attr *attr, uint64_t event_id,
         const uint64_t offset = piece->file_offset + rest.position;
         encode(piece, offset, cursor_bytes(&rest, MIN_OF(cursor_remaining(&rest), MAX_PIECE_SIZE)),
                &body);
-        const size_t start = perf_record_begin(out, PERF_RECORD_TEXT_POKE, PERF_RECORD_MISC_USER);
-        buffer_append_u64(out, PIECE_MARK);
-        buffer_append_u16(out, (uint16_t)body.count);
-        buffer_append_u16(out, 0);
-        buffer_append(out, body.items, body.count);
-        buffer_append_zeros(out, -(out->count - start) % sizeof(uint64_t));
-        perf_sample_id_append(attr, &id, out);
-        perf_record_end(out, start);
+        perf_passenger_append(attr, &id, PIECE_MARK, buffer_bytes(&body), out);
     }
 }
 
 bool jit_piece_parse(struct bytes record, struct jit_piece *piece)
 {
-    struct cursor cursor = cursor_at(record, sizeof(struct perf_event_header));
-    if (perf_record_header(record).type != PERF_RECORD_TEXT_POKE ||
-        cursor_u64(&cursor) != PIECE_MARK)
+    struct bytes bytes;
+    if (!perf_passenger_parse(record, PIECE_MARK, &bytes))
         return false;
-    const uint16_t size = cursor_u16(&cursor);
-    cursor_u16(&cursor);
-    struct cursor body = cursor_split(&cursor, size);
+    struct cursor body = cursor_over(bytes);
     piece->file_number = cursor_u32(&body);
     piece->pid = cursor_i32(&body);
     const uint32_t format = cursor_u32(&body);

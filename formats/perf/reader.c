@@ -4,6 +4,7 @@
 #include "core/limits.h"
 #include "formats/perf/expander.h"
 #include "formats/perf/sideband.h"
+#include "formats/perf/symbol_piece.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -21,6 +22,7 @@ struct perf_reader {
     struct cursor records;
     uint64_t resident_from;
     struct id_map event_by_id;
+    bool needs_symbols; /* of the kernel, as the file lacks their final list */
 
     bool expands_ahead;
     struct perf_expander *expander; /* from the first compressed record on */
@@ -43,6 +45,7 @@ struct perf_reader *perf_reader_create(struct perf_file *file, struct notices *n
     struct perf_reader *reader = xcalloc(1, sizeof *reader);
     reader->file = file;
     reader->notices = notices;
+    reader->needs_symbols = file->metadata.kallsyms.count == 0;
     reader->run.is_last = true;
     reader->records =
         cursor_at((struct bytes){file->contents.data, file->data_end}, file->data_start);
@@ -259,10 +262,22 @@ static bool absorb(struct perf_reader *reader, const struct perf_record *record)
     return true;
 }
 
+static bool absorb_symbols(struct perf_reader *reader, const struct perf_record *record)
+{
+    static const size_t MAX_SYMBOLS_SIZE = 64 * MIB;
+    byte_buffer *kallsyms = &reader->file->metadata.kallsyms;
+    struct bytes lines;
+    if (record->type != PERF_RECORD_TEXT_POKE || !symbol_piece_parse(record->bytes, &lines))
+        return false;
+    if (reader->needs_symbols && kallsyms->count < MAX_SYMBOLS_SIZE)
+        buffer_append(kallsyms, lines.data, lines.size);
+    return true;
+}
+
 bool perf_reader_next(struct perf_reader *reader, struct perf_record *record)
 {
     while (next_decompressed(reader, record) || perf_reader_next_stored(reader, record))
-        if (!absorb(reader, record))
+        if (!absorb_symbols(reader, record) && !absorb(reader, record))
             return true;
     if (reader->run.leaves_partial_record && !reader->file->is_incomplete)
         stop_at_damage(reader, reader->file->data_end, "the last compressed record is cut off");

@@ -8,6 +8,8 @@
 
 /* PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW */
 static const uint64_t AUX_FLAG_UNFORMATTED = 0x100;
+/* The longest that a sleeping thread's trace waits, and so what a killed recorder loses. */
+static const uint64_t SWEEP_INTERVAL_NS = NS_PER_SECOND / 3;
 
 bool collector_open(struct collector *collector, int fd, struct error *error)
 {
@@ -120,13 +122,26 @@ static struct trace_buffer begin_buffer(struct collector *collector, int32_t tid
     const uint32_t index = collector->buffer_count++;
     const bool is_reused = id_map_get(&collector->seen_tids, (uint32_t)tid) != NO_ID;
     id_map_put(&collector->seen_tids, (uint32_t)tid, index);
-    return (struct trace_buffer){index, is_reused ? (uint64_t)index << 40 : 0};
+    return (struct trace_buffer){index, is_reused ? (uint64_t)index << 40 : 0, false};
+}
+
+static uint64_t room_of(const struct collector *collector)
+{
+    return room_for_trace(perf_writer_file_size(collector->writer), collector->max_size);
+}
+
+bool collector_is_full(const struct collector *collector)
+{
+    return room_of(collector) == 0;
 }
 
 static bool write_chunk(struct collector *collector, const struct channel *channel,
                         struct bytes chunk, uint64_t end_time, struct error *error)
 {
     struct trace_buffer *buffer = buffer_of(collector, channel);
+    chunk.size = MIN_OF(chunk.size, room_of(collector));
+    if (buffer->is_ahead || chunk.size == 0)
+        return true;
     if (buffer->aux_offset == 0)
         *buffer = begin_buffer(collector, channel->tid);
     const struct perf_auxtrace head = {.aux_offset = buffer->aux_offset,
@@ -154,6 +169,7 @@ static bool take_chunks(struct collector *collector, struct channel *channel, ui
             return fail_as_damaged(error);
         if (!write_chunk(collector, channel, chunk, channel->chunk_end_times[place], error))
             return false;
+        buffer_of(collector, channel)->is_ahead = false;
         channel->chunks_taken++;
         futex_bump(&channel->drains);
     }
@@ -179,26 +195,53 @@ static void append_ending(enum arch arch, uint32_t outcomes, uint64_t runtime_ad
     buffer_append(chunk, ending, (size_t)(stream.at - ending));
 }
 
+struct channel_view {
+    uint32_t chunks_written;
+    struct progress progress;
+    uint64_t runtime_address;
+};
+
+static struct channel_view look_at(const struct channel *channel)
+{
+    struct channel_view view = {.chunks_written = channel->chunks_written};
+    view.progress = progress_unpack(channel->progress);
+    view.runtime_address = channel->runtime_address;
+    return view;
+}
+
 /* Takes the unfinished chunk too. The thread may be dead, or still writing beyond it. */
 static bool take_whole_trace(struct collector *collector, struct channel *channel,
-                             struct error *error)
+                             struct channel_view view, struct error *error)
 {
-    const uint32_t written = channel->chunks_written;
-    const struct progress progress = progress_unpack(channel->progress);
-    const uint64_t runtime_address = channel->runtime_address;
-    if (!take_chunks(collector, channel, written, error))
+    const struct progress progress = view.progress;
+    if (!take_chunks(collector, channel, view.chunks_written, error))
         return false;
-    if (progress.chunk_number != written % PROGRESS_CHUNK_NUMBERS || progress.size == 0)
+    if (progress.chunk_number != view.chunks_written % PROGRESS_CHUNK_NUMBERS || progress.size == 0)
         return true;
     if (progress.size > CHUNK_SIZE)
         return fail_as_damaged(error);
     byte_buffer *chunk = &collector->scratch;
     chunk->count = 0;
-    buffer_append(chunk, channel->chunks[written % CHUNKS_PER_CHANNEL], progress.size);
+    buffer_append(chunk, channel->chunks[view.chunks_written % CHUNKS_PER_CHANNEL], progress.size);
     append_ending(collector->arch, progress.outcomes,
-                  (uint32_t)runtime_address == progress.address_low_bits ? runtime_address : 0,
+                  (uint32_t)view.runtime_address == progress.address_low_bits ? view.runtime_address
+                                                                              : 0,
                   chunk);
-    return write_chunk(collector, channel, buffer_bytes(chunk), session_time(), error);
+    const bool is_written =
+        write_chunk(collector, channel, buffer_bytes(chunk), session_time(), error);
+    buffer_of(collector, channel)->is_ahead = true;
+    return is_written;
+}
+
+/* If the thread wakes before its channel has been looked at, it hands over the chunk itself. */
+static bool take_trace_of_sleeper(struct collector *collector, struct channel *channel,
+                                  struct error *error)
+{
+    uint32_t rest = REST_BEGUN;
+    if (!atomic_compare_exchange_strong(&channel->rest, &rest, REST_CUT))
+        return true;
+    const struct channel_view view = look_at(channel);
+    return channel->rest != REST_CUT || take_whole_trace(collector, channel, view, error);
 }
 
 static bool note_native_exec(struct collector *collector, const struct channel *channel,
@@ -213,7 +256,8 @@ static bool note_native_exec(struct collector *collector, const struct channel *
 
 static bool retire(struct collector *collector, struct channel *channel, struct error *error)
 {
-    if (!take_whole_trace(collector, channel, error) || !take_records(collector, channel, error) ||
+    if (!take_whole_trace(collector, channel, look_at(channel), error) ||
+        !take_records(collector, channel, error) ||
         (channel->next_program.is_native && !note_native_exec(collector, channel, error)))
         return false;
     const struct perf_sample_id id = id_of(channel, session_time());
@@ -237,7 +281,7 @@ static bool visit(struct collector *collector, struct channel *channel, bool is_
     if ((state == CHANNEL_RUNNING && life_sign_has_ended(&channel->alive)) ||
         (state == CHANNEL_ABANDONED && is_last_visit))
         return retire(collector, channel, error);
-    return (is_last_visit ? take_whole_trace(collector, channel, error)
+    return (is_last_visit ? take_whole_trace(collector, channel, look_at(channel), error)
                           : take_chunks(collector, channel, channel->chunks_written, error)) &&
            take_records(collector, channel, error);
 }
@@ -253,9 +297,23 @@ static bool visit_all(struct collector *collector, bool is_last_visit, struct er
     return perf_writer_add_plain(collector->writer, buffer_bytes(&collector->records), error);
 }
 
+static bool sweep_sleepers(struct collector *collector, struct error *error)
+{
+    struct session *session = collector->session;
+    const uint64_t now = session_time();
+    const bool is_due = collector->next_sweep_time && now >= collector->next_sweep_time;
+    if (is_due || !collector->next_sweep_time)
+        collector->next_sweep_time = now + SWEEP_INTERVAL_NS;
+    for (uint32_t index = 0; is_due && index < MAX_CHANNELS && index < session->channel_count;
+         index++)
+        if (!take_trace_of_sleeper(collector, &session->channels[index], error))
+            return false;
+    return true;
+}
+
 bool collector_drain(struct collector *collector, struct error *error)
 {
-    return visit_all(collector, false, error) &&
+    return sweep_sleepers(collector, error) && visit_all(collector, false, error) &&
            jit_watch_visit(collector->jit, collector->writer, error);
 }
 

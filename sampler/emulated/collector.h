@@ -13,6 +13,7 @@
 struct trace_buffer {
     uint32_t index;
     uint64_t aux_offset; /* of its next byte; it has an index once this is not zero */
+    bool is_ahead;       /* the channel's next chunk was taken while its thread slept */
 };
 
 struct collector {
@@ -21,7 +22,9 @@ struct collector {
     struct notices *notices;
     struct jit_watch *jit;
     int fd;
+    uint64_t max_size; /* of the file, or zero */
     struct perf_writer *writer;
+    uint64_t next_sweep_time; /* for the chunks of sleeping threads */
     struct keeper *keeper;
     struct record_totals totals;
     enum arch arch;
@@ -33,12 +36,15 @@ struct collector {
     byte_buffer scratch;
 };
 
-/* Set the session, metadata, notices and watch first. Writes the start of the file. */
+/* Set the fields before the writer first. Writes the start of the file. */
 bool collector_open(struct collector *collector, int fd, struct error *error);
 void collector_close(struct collector *collector);
 
 /* Visits every channel once. */
 bool collector_drain(struct collector *collector, struct error *error);
+
+/* Whether the file has reached its largest size, and takes no more trace. */
+bool collector_is_full(const struct collector *collector);
 
 /* Ends every trace where it stands. */
 bool collector_end_traces(struct collector *collector, struct error *error);

@@ -7,7 +7,7 @@
 #include "sampler/emulated/trace_unit.h"
 #include "sampler/output/describe.h"
 #include "sampler/output/destination.h"
-#include "sampler/target/program.h"
+#include "sampler/target/survivors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,6 +35,7 @@ struct emulation {
     struct runtime_switches switches;
     struct signal_watch signals;
     struct program program;
+    uint64_t deadline_ns;
     bool reached_deadline;
 
     struct destination destination;
@@ -198,25 +199,18 @@ static bool fork_emulator(struct emulation *emulation, struct error *error)
     return has_forked;
 }
 
-static bool explain_write_failure(const struct emulation *emulation, struct error *error)
-{
-    if (error->kind == ERROR_FORMAT)
-        return false;
-    error_prefix(error, "%s", emulation->options->output_path);
-    return error_advise(error, "make room there, or choose another file with -o");
-}
-
 static bool begin_file(struct emulation *emulation, struct error *error)
 {
     struct collector *collector = &emulation->collector;
     collector->session = emulation->session;
     collector->metadata = &emulation->metadata;
     collector->notices = emulation->notices;
+    collector->max_size = emulation->options->max_size;
     collector->jit =
         jit_watch_create(&emulation->switches, &emulation->metadata, emulation->notices);
     return destination_open(&emulation->destination, emulation->options->output_path, error) &&
            (collector_open(collector, emulation->destination.fd, error) ||
-            explain_write_failure(emulation, error));
+            destination_explain_failure(&emulation->destination, error));
 }
 
 /* An earlier recording stays in place until the program's first instruction. */
@@ -251,14 +245,39 @@ bool emulation_start(struct emulation *emulation, struct error *error)
     return false;
 }
 
+/* Whether any process is left. Adds to `progress` a number that changes while they run. */
+static bool has_survivors(const struct session *session, uint64_t *progress)
+{
+    bool is_found = session->unborn_children > 0;
+    for (uint32_t index = 0; index < MAX_CHANNELS && index < session->channel_count; index++) {
+        const struct channel *channel = &session->channels[index];
+        if (channel->state == CHANNEL_FREE || channel->pid <= 0)
+            continue;
+        is_found = is_found || kill(channel->pid, 0) == 0 || errno != ESRCH;
+        *progress += channel->progress;
+    }
+    return is_found;
+}
+
+static bool should_continue(struct emulation *emulation, struct survivors *survivors)
+{
+    const bool is_running = program_tend(&emulation->program);
+    const bool is_late = session_time() >= emulation->deadline_ns;
+    emulation->reached_deadline = is_running && is_late;
+    if (is_late || collector_is_full(&emulation->collector))
+        return false;
+    uint64_t progress = emulation->collector.totals.trace_bytes;
+    return is_running || (has_survivors(emulation->session, &progress) &&
+                          survivors_are_followed(survivors, progress));
+}
+
 static bool drain_until_end(struct emulation *emulation, struct error *error)
 {
     const uint64_t duration_ns = emulation->options->duration_ns;
-    const uint64_t start_ns = session_time();
-    while (program_tend(&emulation->program)) {
-        emulation->reached_deadline = duration_ns && session_time() - start_ns >= duration_ns;
-        if (emulation->reached_deadline)
-            break;
+    struct survivors survivors = {.program = &emulation->program,
+                                  .notices = emulation->notices,
+                                  .may_rest = duration_ns != 0};
+    while (should_continue(emulation, &survivors)) {
         const uint32_t rings = emulation->session->doorbell;
         if (!collector_drain(&emulation->collector, error))
             return false;
@@ -267,47 +286,29 @@ static bool drain_until_end(struct emulation *emulation, struct error *error)
     return true;
 }
 
-static void mention_survivors(const struct emulation *emulation)
-{
-    const struct session *session = emulation->session;
-    for (uint32_t index = 0; index < MAX_CHANNELS && index < session->channel_count; index++) {
-        const struct channel *channel = &session->channels[index];
-        if (channel->state != CHANNEL_FREE && channel->pid > 0 &&
-            channel->pid != emulation->program.pid &&
-            (kill(channel->pid, 0) == 0 || errno != ESRCH))
-            notices_add(emulation->notices,
-                        "some processes outlive the program; their traces stop where it ended");
-    }
-}
-
 bool emulation_run(struct emulation *emulation, struct record_totals *totals, struct error *error)
 {
+    emulation->deadline_ns = deadline_after(emulation->options->duration_ns);
     bool is_complete = destination_commit(&emulation->destination, error) &&
                        drain_until_end(emulation, error) &&
                        collector_end_traces(&emulation->collector, error);
     stop_session(emulation);
+    const bool is_full = collector_is_full(&emulation->collector);
     /* A runtime may write its names only as it exits. */
     if (emulation->reached_deadline && jit_watch_is_busy(emulation->collector.jit))
         program_terminate(&emulation->program);
     is_complete = is_complete && collector_finish(&emulation->collector, error);
-    if (!is_complete) {
-        explain_write_failure(emulation, error);
-        return error_prefix(error, "recording stopped");
-    }
-    if (!emulation->reached_deadline)
-        mention_survivors(emulation);
+    if (!is_complete)
+        return destination_explain_stop(&emulation->destination, error);
     *totals = emulation->collector.totals;
+    totals->reached_max_size = is_full;
     return true;
 }
 
 int emulation_end_program(struct emulation *emulation)
 {
-    if (emulation->reached_deadline) {
-        program_terminate(&emulation->program);
-        return 0;
-    }
-    program_wait(&emulation->program);
-    return emulation->program.status;
+    return program_conclude(&emulation->program, emulation->reached_deadline,
+                            emulation->deadline_ns);
 }
 
 bool emulation_discards_output(const struct emulation *emulation)

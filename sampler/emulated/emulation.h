@@ -4,7 +4,7 @@
  *     create, start, run, end the program, destroy
  *
  * The program runs under QEMU with the plugin in plugin/, and the calling thread writes the file.
- * It borrows its arguments. Of the options it uses the program, the output and the duration.
+ * It borrows its arguments. Of the options it uses the program, the output and the two limits.
  */
 #pragma once
 

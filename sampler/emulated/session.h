@@ -34,6 +34,13 @@ enum channel_state {
     CHANNEL_ABANDONED, /* its thread is in an exec that will give it another ID */
 };
 
+/* A thread may sleep for long, with a chunk that will not fill meanwhile. */
+enum thread_rest {
+    REST_NONE,
+    REST_BEGUN, /* it is in a system call, and its chunk could end here */
+    REST_CUT,   /* tracer may have taken the chunk, so the thread must end it before it goes on */
+};
+
 /* What a thread is about to exec. */
 struct next_program {
     sigset_t signal_mask;
@@ -59,6 +66,7 @@ struct channel {
     uint32_t chunk_sizes[CHUNKS_PER_CHANNEL];
     uint64_t chunk_end_times[CHUNKS_PER_CHANNEL];
 
+    _Atomic uint32_t rest;            /* enum thread_rest */
     _Atomic uint64_t progress;        /* see progress_pack() */
     _Atomic uint64_t runtime_address; /* of the running block; zero in the kernel */
 
@@ -84,7 +92,8 @@ struct session {
     _Atomic uint32_t doorbell;      /* a futex that wakes tracer */
     _Atomic uint32_t channel_count; /* none beyond has ever been used */
     _Atomic uint32_t untraced_threads;
-    char file_path[64]; /* through which a process can open this file again */
+    _Atomic int32_t unborn_children; /* forked, but without a channel so far */
+    char file_path[64];              /* through which a process can open this file again */
     struct emulator emulator;
     struct perf_event_attr attr;
     struct channel channels[MAX_CHANNELS];

@@ -121,3 +121,19 @@ bool destination_commit(struct destination *destination, struct error *error)
     destination->temporary_path = NULL;
     return true;
 }
+
+bool destination_explain_failure(const struct destination *destination, struct error *error)
+{
+    if (error->kind == ERROR_FORMAT)
+        return false;
+    error_prefix(error, "%s", destination->path);
+    return error_advise(error, "make room there, or " CHOOSE_ANOTHER);
+}
+
+bool destination_explain_stop(const struct destination *destination, struct error *error)
+{
+    destination_explain_failure(destination, error);
+    error_prefix(error, "recording stopped");
+    return destination->temporary_path ? false
+                                       : error_advise(error, "what it holds can still be reported");
+}

@@ -21,3 +21,7 @@ void destination_close(struct destination *destination);
 
 /* Renames an earlier recording to PATH.old, and gives the new one its name. */
 bool destination_commit(struct destination *destination, struct error *error);
+
+/* These add the file's name and a fix to the error of a write, and return false. */
+bool destination_explain_failure(const struct destination *destination, struct error *error);
+bool destination_explain_stop(const struct destination *destination, struct error *error);

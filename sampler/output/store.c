@@ -1,13 +1,14 @@
 #include "sampler/output/store.h"
 
 #include "core/cursor.h"
-#include "formats/kallsyms.h"
 #include "formats/perf/sideband.h"
+#include "formats/perf/symbol_piece.h"
 #include "formats/probes/definitions.h"
 
-bool store_open(struct store *store, int fd, struct perf_metadata *metadata, struct error *error)
+bool store_open(struct store *store, struct kernel *kernel, int fd, struct perf_metadata *metadata,
+                struct error *error)
 {
-    *store = (struct store){.metadata = metadata};
+    *store = (struct store){.metadata = metadata, .kernel = kernel};
     for (uint32_t index = 0; index < metadata->events.count; index++)
         vec_foreach (id, &metadata->events.items[index].ids)
             id_map_put(&store->event_of_id, *id, index);
@@ -20,8 +21,7 @@ void store_close(struct store *store)
     if (store->writer)
         perf_writer_destroy(store->writer);
     id_map_free(&store->event_of_id);
-    id_map_free(&store->seen_kernel_addresses);
-    vec_free(&store->kernel_addresses);
+    kernel_names_free(&store->kernel_names);
     buffer_free(&store->compacted);
     vec_free(&store->traces);
     id_map_free(&store->trace_id_of_cpu);
@@ -41,36 +41,6 @@ bool store_correct_trace_info(struct store *store, struct bytes records, struct 
     return perf_writer_replace(store->writer, store->trace_info_file_offset, records, error);
 }
 
-static void note_kernel_address(struct store *store, uint64_t runtime_address)
-{
-    if (id_map_get(&store->seen_kernel_addresses, runtime_address) != NO_ID)
-        return;
-    id_map_put(&store->seen_kernel_addresses, runtime_address, 0);
-    vec_push(&store->kernel_addresses, runtime_address);
-    /* A return address is looked up by the call before it. */
-    vec_push(&store->kernel_addresses, runtime_address - 1);
-}
-
-static void note_kernel_frames(struct store *store, const struct perf_sample *sample)
-{
-    if (sample->cpu_mode == PERF_RECORD_MISC_KERNEL)
-        note_kernel_address(store, sample->runtime_address);
-    for (struct cursor branches = cursor_over(sample->branch_stack); cursor_remaining(&branches);) {
-        struct perf_branch_entry entry;
-        cursor_copy(&branches, &entry, sizeof entry);
-        /* The kernel has the upper half of the address space. */
-        if (entry.from >> 63)
-            note_kernel_address(store, entry.from);
-        if (entry.to >> 63)
-            note_kernel_address(store, entry.to);
-    }
-    struct cursor chain = cursor_over(sample->call_chain);
-    if (cursor_u64(&chain) != (uint64_t)PERF_CONTEXT_KERNEL)
-        return;
-    for (uint64_t entry; (entry = cursor_u64(&chain)) && entry < (uint64_t)PERF_CONTEXT_MAX;)
-        note_kernel_address(store, entry);
-}
-
 /* With several events, a sample starts with its identifier. */
 static const struct perf_event_attr *attr_of_sample(const struct store *store, struct bytes record)
 {
@@ -84,15 +54,15 @@ static void add_sample(struct store *store, struct bytes record)
 {
     const struct perf_event_attr *attr = attr_of_sample(store, record);
     struct perf_sample sample;
-    if (!attr || !perf_sample_parse(attr, record, &sample)) {
-        store->totals.lost++;
+    if (store->is_full || !attr || !perf_sample_parse(attr, record, &sample)) {
+        store->dropped++;
         return;
     }
     const enum probe_event_role role = probe_event_role(attr);
     store->totals.samples += role == EVENT_NOT_A_PROBE;
     /* The hits without a stack only mark the ends of calls. */
     store->totals.probe_hits += role == EVENT_OF_HITS && attr->sample_stack_user;
-    note_kernel_frames(store, &sample);
+    kernel_names_note_sample(&store->kernel_names, &sample);
     if (attr->sample_type & PERF_SAMPLE_STACK_USER)
         perf_sample_append_compact(attr, record, &sample, &store->compacted);
     else
@@ -104,7 +74,9 @@ static void note_sideband(struct store *store, uint32_t type, struct bytes recor
     const uint64_t gap_flags =
         PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION;
     struct perf_aux aux;
-    if (type == PERF_RECORD_AUX && perf_aux_parse(record, &aux))
+    /* A snapshot has long overwritten most of what these records tell of. */
+    if (type == PERF_RECORD_AUX && perf_aux_parse(record, &aux) &&
+        !(aux.flags & PERF_AUX_FLAG_OVERWRITE))
         store->totals.trace_gaps += (aux.flags & gap_flags) != 0;
     struct perf_sample_id id;
     if (!perf_sample_id_parse(&store->metadata->events.items[0].attr, record, &id))
@@ -137,18 +109,45 @@ static void add_record(struct store *store, uint32_t type, struct bytes record)
     buffer_append(&store->compacted, record.data, record.size);
 }
 
+static uint64_t room_of(const struct store *store)
+{
+    return room_for_trace(perf_writer_file_size(store->writer), store->max_size);
+}
+
+static bool write_records(struct store *store, struct bytes records, struct error *error)
+{
+    return store->totals.is_trace ? perf_writer_add_plain(store->writer, records, error)
+                                  : perf_writer_add_compressed(store->writer, records, error);
+}
+
+/* Symbols go first, as a file that lacked some would give their samples to their neighbours. */
+static bool write_compacted(struct store *store, struct error *error)
+{
+    const struct perf_event_info *event = store->metadata->events.items;
+    AUTO_BUFFER byte_buffer lines = {0};
+    AUTO_BUFFER byte_buffer symbols = {0};
+    kernel_names_append_new(&store->kernel_names, store->kernel, &lines);
+    symbol_piece_append(&event->attr, event->ids.items[0], buffer_bytes(&lines), &symbols);
+    const bool is_written = write_records(store, buffer_bytes(&symbols), error) &&
+                            write_records(store, buffer_bytes(&store->compacted), error);
+    store->compacted.count = 0;
+    store->is_full = room_of(store) == 0;
+    return is_written;
+}
+
 /* The records come first, so that a reader knows about a trace when it meets it. */
 static bool write_round(struct store *store, struct error *error)
 {
-    const struct bytes records = buffer_bytes(&store->compacted);
-    if (store->totals.is_trace ? !perf_writer_add_plain(store->writer, records, error)
-                               : !perf_writer_add_compressed(store->writer, records, error))
+    if (!write_compacted(store, error))
         return false;
     vec_foreach (trace, &store->traces) {
-        if (!perf_writer_add_trace(store->writer, trace->head, trace->bytes, error))
+        trace->bytes.size = MIN_OF(trace->bytes.size, room_of(store));
+        if (trace->bytes.size &&
+            !perf_writer_add_trace(store->writer, trace->head, trace->bytes, error))
             return false;
         store->totals.trace_bytes += trace->bytes.size;
     }
+    store->is_full = room_of(store) == 0;
     return (!store->jit || jit_watch_visit(store->jit, store->writer, error)) &&
            perf_writer_finish_round(store->writer, error);
 }
@@ -167,14 +166,20 @@ bool store_add_round(struct store *store, struct bytes records, struct error *er
             vec_push(&store->traces, (struct stored_trace){head, cursor_bytes(&cursor, head.size)});
         else
             add_record(store, header.type, record);
+        /* How well the records compress, and so whether they fit, shows only in writing them. */
+        if (!store->is_full && store->compacted.count >= room_of(store) &&
+            !write_compacted(store, error))
+            return false;
     }
-    return (store->compacted.count == 0 && store->traces.count == 0) || write_round(store, error);
+    return records.size == 0 || write_round(store, error);
 }
 
 /* The kernel reports a loss only ahead of the next record that fits, so the last goes unsaid. */
 static bool add_unreported_loss(struct store *store, uint64_t lost_in_rings, struct error *error)
 {
-    if (lost_in_rings <= store->lost_in_rings)
+    const uint64_t count =
+        lost_in_rings - MIN_OF(lost_in_rings, store->lost_in_rings) + store->dropped;
+    if (count == 0)
         return true;
     const struct perf_event_info *event = store->metadata->events.items;
     const struct perf_sample_id id = {.pid = -1,
@@ -183,26 +188,14 @@ static bool add_unreported_loss(struct store *store, uint64_t lost_in_rings, str
                                                                      : monotonic_ns(),
                                       .event_id = event->ids.items[0]};
     AUTO_BUFFER byte_buffer record = {0};
-    perf_lost_append(&event->attr, &id, lost_in_rings - store->lost_in_rings, &record);
+    perf_lost_append(&event->attr, &id, count, &record);
     return store_add_round(store, buffer_bytes(&record), error);
 }
 
-static void add_kernel_symbols(struct store *store, struct kernel *kernel)
+bool store_finish(struct store *store, uint64_t lost_in_rings, struct error *error)
 {
-    if (store->kernel_addresses.count == 0)
-        return;
-    AUTO_BUFFER byte_buffer text = {0};
-    kernel->read_file(kernel, "/proc/kallsyms", SIZE_MAX, &text);
-    struct kallsyms table;
-    kallsyms_parse(&table, buffer_bytes(&text));
-    kallsyms_write_excerpt(&table, &store->kernel_addresses, &store->metadata->kallsyms);
-    kallsyms_free(&table);
-}
-
-bool store_finish(struct store *store, struct kernel *kernel, uint64_t lost_in_rings,
-                  struct error *error)
-{
-    add_kernel_symbols(store, kernel);
+    store->totals.reached_max_size = store->is_full;
+    kernel_names_append_all(&store->kernel_names, store->kernel, &store->metadata->kallsyms);
     if (!add_unreported_loss(store, lost_in_rings, error) ||
         (store->jit && !jit_watch_finish(store->jit, store->writer, error)) ||
         !perf_writer_finish(store->writer, error))

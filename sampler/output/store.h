@@ -9,6 +9,9 @@
 #include "sampler/jit/watch.h"
 #include "sampler/kernel.h"
 #include "sampler/output/keeper.h"
+#include "sampler/output/kernel_names.h"
+
+#include <stdatomic.h>
 
 struct record_totals {
     uint64_t samples;
@@ -20,7 +23,14 @@ struct record_totals {
     uint64_t trace_bytes;
     uint64_t trace_gaps;
     uint64_t file_size;
+    bool reached_max_size;
 };
+
+/* How much more trace a file may take, in whole CoreSight frames. A `max_size` of zero is none. */
+static inline uint64_t room_for_trace(uint64_t file_size, uint64_t max_size)
+{
+    return max_size ? align_up(max_size - MIN_OF(max_size, file_size), 16) : UINT64_MAX;
+}
 
 struct stored_trace {
     struct perf_auxtrace head;
@@ -35,8 +45,11 @@ struct store {
     struct record_totals totals;
     uint64_t lost_in_rings; /* the part of totals.lost that found a ring full */
     struct id_map event_of_id;
-    struct id_map seen_kernel_addresses;
-    u64_vec kernel_addresses;
+    struct kernel *kernel;
+    struct kernel_names kernel_names;
+    uint64_t max_size;   /* set after opening, or zero */
+    atomic_bool is_full; /* it has reached that size; any thread may ask */
+    uint64_t dropped;    /* samples that came later */
     byte_buffer compacted;
     VEC(struct stored_trace) traces; /* of the present round */
     u32_vec cpus_that_traced;        /* by the kernel's account */
@@ -46,7 +59,8 @@ struct store {
 };
 
 /* Writes the start of the file. The events in `metadata` must be complete. */
-bool store_open(struct store *store, int fd, struct perf_metadata *metadata, struct error *error);
+bool store_open(struct store *store, struct kernel *kernel, int fd, struct perf_metadata *metadata,
+                struct error *error);
 void store_close(struct store *store);
 
 /*
@@ -63,5 +77,4 @@ bool store_correct_trace_info(struct store *store, struct bytes records, struct 
 bool store_add_round(struct store *store, struct bytes records, struct error *error);
 
 /* `lost_in_rings` is the kernel's own final count, or zero if it keeps none. */
-bool store_finish(struct store *store, struct kernel *kernel, uint64_t lost_in_rings,
-                  struct error *error);
+bool store_finish(struct store *store, uint64_t lost_in_rings, struct error *error);

@@ -82,8 +82,7 @@ static bool target_runs_on(struct session *session)
         session->is_over |= session->program.was_asked_to_stop;
         return is_running;
     }
-    for (struct stop_signal stop; signal_watch_next(&session->signals, &stop);)
-        session->is_over |= !stop.is_ignored;
+    session->is_over |= signal_watch_asks_to_stop(&session->signals);
     session->is_over |=
         session->pids.count && !process_any_is_running(session->kernel, &session->pids);
     return !session->is_over;

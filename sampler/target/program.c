@@ -122,11 +122,6 @@ void program_wait_until(struct program *program, uint64_t deadline_ns)
         poll(&(struct pollfd){.fd = program->signals->fd, .events = POLLIN}, 1, WAIT_STEP_MS);
 }
 
-void program_wait(struct program *program)
-{
-    program_wait_until(program, UINT64_MAX);
-}
-
 void program_terminate(struct program *program)
 {
     if (!program_tend(program))
@@ -137,4 +132,23 @@ void program_terminate(struct program *program)
         kill(program->pid, SIGKILL);
         reap(program, 0);
     }
+}
+
+int program_conclude(struct program *program, bool reached_deadline, uint64_t deadline_ns)
+{
+    if (!reached_deadline) {
+        program_wait_until(program, deadline_ns);
+        if (program->state != PROGRAM_RUNNING)
+            return program->status;
+    }
+    program_terminate(program);
+    return 0;
+}
+
+uint64_t deadline_after(uint64_t duration_ns)
+{
+    uint64_t deadline_ns;
+    return !duration_ns || __builtin_add_overflow(monotonic_ns(), duration_ns, &deadline_ns)
+               ? UINT64_MAX
+               : deadline_ns;
 }

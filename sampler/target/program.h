@@ -42,10 +42,17 @@ bool program_release(struct program *program, struct error *error);
 /* Forwards the signals that were sent to the recorder alone. False once the program has ended. */
 bool program_tend(struct program *program);
 
-void program_wait(struct program *program);
-
 /* The deadline is a time of monotonic_ns(). */
 void program_wait_until(struct program *program, uint64_t deadline_ns);
 
 /* Sends SIGTERM, then SIGKILL if that has not ended it within two seconds. */
 void program_terminate(struct program *program);
+
+/*
+ * Waits for the program and returns its status. One that reaches the deadline, or already has, is
+ * terminated instead, which gives zero.
+ */
+int program_conclude(struct program *program, bool reached_deadline, uint64_t deadline_ns);
+
+/* The time of monotonic_ns() at which a duration will have passed; never, if that is zero. */
+uint64_t deadline_after(uint64_t duration_ns);

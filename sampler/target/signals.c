@@ -5,14 +5,21 @@
 #include <unistd.h>
 
 /* SIGCHLD only ends a wait. Blocking the last two turns them into failed writes. */
-static const int watched[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
+static const int watched[] = {SIGINT,  SIGQUIT, SIGTERM, SIGHUP,  SIGUSR1,
+                              SIGUSR2, SIGALRM, SIGCHLD, SIGPIPE, SIGXFSZ};
 
-bool signal_watch_open(struct signal_watch *watch, struct error *error)
+static sigset_t watched_set(void)
 {
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < ARRAY_COUNT(watched); i++)
         sigaddset(&set, watched[i]);
+    return set;
+}
+
+bool signal_watch_open(struct signal_watch *watch, struct error *error)
+{
+    const sigset_t set = watched_set();
     watch->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (watch->fd < 0)
         return error_set_errno(error, errno, "cannot watch for signals");
@@ -57,23 +64,32 @@ bool signal_watch_next(const struct signal_watch *watch, struct stop_signal *sto
             .number = number,
             .sender_pid = (int32_t)info.ssi_pid,
             .reached_whole_job = info.ssi_code == SI_KERNEL && !is_for_leader,
-            .is_ignored = number == SIGHUP && is_ignored(number),
+            .is_ignored = number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM ||
+                          (number == SIGHUP && is_ignored(number)),
         };
         return true;
     }
     return false;
 }
 
-int extra_signal_open(int number, struct error *error)
+bool signal_watch_asks_to_stop(const struct signal_watch *watch)
 {
-    sigset_t set;
+    for (struct stop_signal stop; signal_watch_next(watch, &stop);)
+        if (!stop.is_ignored)
+            return true;
+    return false;
+}
+
+int extra_signal_open(const struct signal_watch *watch, int number, struct error *error)
+{
+    sigset_t set = watched_set();
+    sigdelset(&set, number);
+    signalfd(watch->fd, &set, 0);
     sigemptyset(&set);
     sigaddset(&set, number);
     const int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0)
         error_store_errno(error, errno, "cannot watch for signals");
-    else
-        pthread_sigmask(SIG_BLOCK, &set, NULL);
     return fd;
 }
 

@@ -14,12 +14,12 @@ struct signal_watch {
     struct sigaction original_child_action;
 };
 
-/* A request to stop: SIGINT, SIGQUIT, SIGTERM or SIGHUP. */
+/* A signal that is meant for the program, and mostly asks it to stop. */
 struct stop_signal {
     int number;
     int32_t sender_pid;
     bool reached_whole_job; /* it came from the terminal, so the program has it too */
-    bool is_ignored;        /* a hang-up under nohup */
+    bool is_ignored;        /* by the recorder: SIGUSR1, SIGUSR2, SIGALRM, or SIGHUP under nohup */
 };
 
 bool signal_watch_open(struct signal_watch *watch, struct error *error);
@@ -31,11 +31,11 @@ void signal_watch_restore(const struct signal_watch *watch);
 /* Consumes signals up to the next request to stop. False if there is none; never waits. */
 bool signal_watch_next(const struct signal_watch *watch, struct stop_signal *stop);
 
-/*
- * A descriptor for one more signal, or -1. Open it while a watch is open, whose closing unblocks
- * the signal again, and close it before that.
- */
-int extra_signal_open(int number, struct error *error);
+/* The same when there is no program to pass them on to. */
+bool signal_watch_asks_to_stop(const struct signal_watch *watch);
+
+/* Takes a signal out of the watch, to a descriptor of its own, or -1. Close that first. */
+int extra_signal_open(const struct signal_watch *watch, int number, struct error *error);
 void extra_signal_close(int fd);
 
 /* Whether the signal has come since the last call; never waits. */

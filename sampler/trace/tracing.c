@@ -361,7 +361,7 @@ static void say_what_is_missing(const struct tracing *tracing, const struct stor
     if (tracing->options->trigger && !was_triggered)
         notices_add(tracing->notices, "'%s' was never called, so this is the trace before the end",
                     tracing->options->trigger);
-    if (store->totals.trace_gaps && !is_snapshot(tracing))
+    if (store->totals.trace_gaps)
         notices_add(tracing->notices,
                     "the trace came faster than it could be stored; make less with --filter, or "
                     "keep only its end with --snapshot");

@@ -415,7 +415,7 @@ Test(tracing, the_wraps_of_a_snapshot_are_not_counted_as_gaps)
     struct stand_in *machine = machine_with(HARDWARE_ETE_WITH_TRBE);
     machine->script = trace_steadily;
     const struct run run = record_on(machine, SNAPSHOT);
-    assert_lacks(run.notices, "faster");
+    cr_assert_eq(run.totals.trace_gaps, 0);
     cr_assert_str_eq(stored_runs(), "1744-2000");
 }
 

@@ -25,7 +25,7 @@ static bool fires_on(const char *function)
         "%s", error.message);
     counter_set_enable(&trigger.counters);
     cr_assert(program_release(&program, &error));
-    program_wait(&program);
+    program_wait_until(&program, UINT64_MAX);
     signal_watch_close(&signals);
 
     const bool has_fired = trigger_has_fired(&trigger);

@@ -98,6 +98,7 @@ static void leave_for_signal(struct thread *thread, const struct signal_frame *f
 
 static void resume(struct thread *thread, uint64_t runtime_address)
 {
+    thread_end_rest(thread);
     if (thread->stream.at >= thread->next_sync)
         thread_synchronize(thread, 0);
     thread->time = session_time();

@@ -56,8 +56,10 @@ static void before_fork(void)
     fork_time = session_time();
 }
 
+/* This runs after a failed fork too, which costs only the wait for an idle child. */
 static void after_fork_in_parent(void)
 {
+    guest.session->unborn_children++;
     pthread_mutex_unlock(&guest.lock);
 }
 
@@ -65,6 +67,7 @@ static void after_fork_in_child(void)
 {
     pthread_mutex_unlock(&guest.lock);
     thread_begin_child(fork_time);
+    guest.session->unborn_children--;
     blocks_note_fork();
 }
 

@@ -58,6 +58,7 @@ void system_call_begin(const struct system_call *call)
 {
     struct thread *thread = thread_self();
     const uint64_t *arguments = call->arguments;
+    thread_end_rest(thread);
     flow_enter_kernel(thread);
     thread->call = *call;
     switch (kind_of(call)) {
@@ -81,6 +82,9 @@ void system_call_begin(const struct system_call *call)
         break;
     case CALL_SIGRETURN:
         thread->latest_signal = (struct signal_frame){0};
+        break;
+    case CALL_OTHER:
+        thread_begin_rest(thread);
         break;
     default:
         break;

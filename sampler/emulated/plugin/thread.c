@@ -159,6 +159,19 @@ void thread_synchronize(struct thread *thread, uint64_t runtime_address)
     begin_chunk(thread, runtime_address);
 }
 
+void thread_begin_rest(const struct thread *thread)
+{
+    thread->channel->rest = REST_BEGUN;
+}
+
+void thread_end_rest(struct thread *thread)
+{
+    if (atomic_exchange(&thread->channel->rest, REST_NONE) != REST_CUT)
+        return;
+    end_chunk(thread);
+    begin_chunk(thread, 0);
+}
+
 static struct channel *await_channel(void)
 {
     struct session *session = guest.session;

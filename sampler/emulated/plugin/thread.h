@@ -55,6 +55,10 @@ void thread_take_back(struct thread *thread, struct channel *handed_over);
 /* Writes a point at which decoding can start, before `runtime_address` or else in the kernel. */
 void thread_synchronize(struct thread *thread, uint64_t runtime_address);
 
+/* Between these, tracer may take the unfinished chunk, so the thread must write no trace. */
+void thread_begin_rest(const struct thread *thread);
+void thread_end_rest(struct thread *thread);
+
 /* Lets tracer see all that has been written; `runtime_address` is as in the channel. */
 static ALWAYS_INLINE void thread_publish(const struct thread *thread, uint64_t runtime_address)
 {

@@ -1,0 +1,28 @@
+#include "formats/perf/passenger.h"
+
+#include "core/cursor.h"
+#include "formats/perf/sideband.h"
+
+void perf_passenger_append(const struct perf_event_attr *attr, const struct perf_sample_id *id,
+                           uint64_t mark, struct bytes body, byte_buffer *out)
+{
+    const size_t start = perf_record_begin(out, PERF_RECORD_TEXT_POKE, PERF_RECORD_MISC_USER);
+    buffer_append_u64(out, mark);
+    buffer_append_u16(out, (uint16_t)body.size);
+    buffer_append_u16(out, 0);
+    buffer_append(out, body.data, body.size);
+    buffer_append_zeros(out, -(out->count - start) % sizeof(uint64_t));
+    perf_sample_id_append(attr, id, out);
+    perf_record_end(out, start);
+}
+
+bool perf_passenger_parse(struct bytes record, uint64_t mark, struct bytes *body)
+{
+    struct cursor cursor = cursor_at(record, sizeof(struct perf_event_header));
+    if (perf_record_header(record).type != PERF_RECORD_TEXT_POKE || cursor_u64(&cursor) != mark)
+        return false;
+    const uint16_t size = cursor_u16(&cursor);
+    cursor_u16(&cursor);
+    *body = cursor_bytes(&cursor, size);
+    return !cursor.failed;
+}
