@@ -1,5 +1,5 @@
 # make         build build/tracer
-# make demo    install what is missing, record an example, report and export it
+# make demo    install what is missing, record and trace an example, report and export it
 # make test    install what is missing, run the tests (FILTER='suite/*' picks some)
 # make test-sanitized   the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 # make test-hardware    the tests that need Intel PT or CoreSight; they say so if it is missing
@@ -98,11 +98,13 @@ $(BUILD)/demo: bench/programs/shapes.c | $(BUILD)/packages-checked
 	$(CC) -O2 -g $< -lm -o $@
 
 demo:
-	@.setup/packages install build
+	@.setup/packages install build demo
 	@$(MAKE) $(SUBMAKE_FLAGS) all $(BUILD)/demo
 	$(BUILD)/tracer record -o $(BUILD)/demo.data -- $(BUILD)/demo
-	$(BUILD)/tracer report -i $(BUILD)/demo.data
+	$(BUILD)/tracer report --no-pager -i $(BUILD)/demo.data
 	$(BUILD)/tracer export -i $(BUILD)/demo.data
+	$(BUILD)/tracer record --trace -o $(BUILD)/demo-trace.data -- $(BUILD)/demo 50
+	$(BUILD)/tracer report --no-pager -i $(BUILD)/demo-trace.data --dispatch
 
 test:
 	@.setup/packages install build test
@@ -167,10 +169,14 @@ lint:
 
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(ALL_CODE)))
 
+# The analyzer's own budget for each function, 225000, takes five times as long.
+ANALYZER_NODES ?= 15000
+
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(ALL_CODE))
 	@echo "  TIDY $<"
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(if $(filter %.c,$<),$(LANGUAGE) $(TEST_DEFINES),-std=c++17) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) \
 		>$@ 2>&1 || { cat $@; exit 1; }
 
 format:
