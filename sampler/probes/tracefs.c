@@ -121,7 +121,8 @@ static void release(struct tracefs *tracefs)
         close(tracefs->mount_fd);
     free(tracefs->root);
     free(tracefs->group);
-    *tracefs = (struct tracefs){.kernel = tracefs->kernel};
+    tracefs->root = tracefs->group = NULL;
+    tracefs->is_private_mount = false;
 }
 
 static bool explain_absence(int errno_value, struct error *error)

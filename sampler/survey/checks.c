@@ -1,7 +1,7 @@
 #include "sampler/survey/checks.h"
-#include "sampler/probes/tracefs.h"
 
 #include "sampler/emulated/qemu.h"
+#include "sampler/probes/tracefs.h"
 #include "sampler/rings.h"
 #include "sampler/trace/hardware.h"
 

@@ -11,10 +11,10 @@ enum type_form {
 /* Arguments count from 1; zero is none. */
 struct allocator {
     const char *name;
+    enum type_form type_form;
     uint8_t size;
     uint8_t factor;
     uint8_t type;
-    enum type_form type_form;
     bool frees_at_zero;
 };
 

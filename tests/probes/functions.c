@@ -1,5 +1,4 @@
 /* --probe and --dispatch on this kernel. */
-#include "core/arch.h"
 #include "core/text.h"
 #include "sampler/probes/tracefs.h"
 #include "tests/probes/support.h"
@@ -170,6 +169,7 @@ Test(probe_functions, dispatch_counts_are_exact)
 {
     check_dispatches("");
     check_dispatches("-fno-pie -no-pie");
-    if (ARCH_HOST == ARCH_X86_64)
-        check_dispatches("-mindirect-branch=thunk -fcf-protection=none");
+#ifdef __x86_64__
+    check_dispatches("-mindirect-branch=thunk -fcf-protection=none");
+#endif
 }

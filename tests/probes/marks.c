@@ -1,6 +1,7 @@
 /* --usdt and --alloc on this kernel, beside perf and valgrind. */
 #include "core/text.h"
 #include "tests/probes/support.h"
+#include "tests/support/viewer.h"
 
 TestSuite(probe_marks, .init = require_probes);
 
@@ -51,6 +52,28 @@ Test(probe_marks, spans_are_reported_and_exported)
     const json_t *last = json_array_get(profiles, json_array_size(profiles) - 1);
     assert_contains(json_text(last, "name"), "spans of shop:order");
     cr_assert_eq(json_array_size(json_object_get(last, "events")), 20);
+}
+
+Test(probe_marks, speedscope_opens_spans)
+{
+    require_viewer();
+    build_probed("marks", "");
+    shell_ok("tracer record --usdt 'shop:order*' -- ./marks && tracer export");
+    viewer_load_ok("tracer.speedscope.json");
+}
+
+/* The program stops its recorder, and then hits more often than any ring holds. */
+Test(probe_marks, lost_hits_are_reported)
+{
+    build_probed("allocates", "");
+    const json_t *report = record_and_report(
+        "--alloc --call-graph none -- bash -c 'kill -STOP $PPID; "
+        "taskset -c \"$(taskset -pc $$ | grep -oE \"[0-9]+$\")\" ./allocates 12000; kill -CONT "
+        "$PPID'",
+        "--allocs");
+    cr_assert_gt(json_u64(report, "lost_hits"), 0);
+    cr_assert_geq(json_u64(report, "lost"), json_u64(report, "lost_hits"));
+    assert_contains(shell_ok("tracer report --allocs").out, "counts are too low");
 }
 
 Test(probe_marks, perf_reads_the_hits)

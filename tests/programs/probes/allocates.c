@@ -20,7 +20,7 @@ APART void *pool_take(int pool, size_t size, const char *type)
 {
     (void)pool, (void)type;
     free(refill(size));
-    return kept;
+    return nothing;
 }
 
 APART static void use_pool(void)

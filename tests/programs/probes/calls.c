@@ -125,7 +125,7 @@ APART static void jumper(void)
 
 APART static void deeper(void)
 {
-    volatile char room[512] = {0};
+    volatile unsigned char room[512] = {0};
     jumper();
     sink = room[0];
 }
