@@ -98,7 +98,8 @@ static cost_rows list_in_preorder(struct tree_nodes *nodes)
     size_t live = 0;
     for (size_t stack = count; stack-- > 1;) {
         rows[stack].frame = links[stack].item;
-        if (rows[stack].total) {
+        /* A total can also be zero because it has wrapped around. */
+        if (rows[stack].total || subtree_size[stack]) {
             subtree_size[links[stack].caller] += ++subtree_size[stack];
             sorted[live++] = (uint32_t)stack;
         }

@@ -11,6 +11,7 @@
 #include "symbolize/trace/analysis.h"
 #include "symbolize/trace/branches.h"
 #include "symbolize/waits.h"
+#include "core/limits.h"
 
 #include <inttypes.h>
 
@@ -35,6 +36,8 @@ struct loader {
     u64_vec counter_values;
     uint64_t lost_in_rings;
     uint64_t lost_by_final_count;
+    uint64_t total_weight;
+    uint64_t sample_count;
     uint64_t damaged;
     uint64_t first_damage_offset;
     uint64_t next_progress_offset;
@@ -81,6 +84,16 @@ static uint64_t counter_increase(struct loader *loader, uint64_t event_id, uint6
     return value - MIN_OF(value, before);
 }
 
+static bool add_weight(struct loader *loader, const struct profile_slice *slice)
+{
+    if (slice->weight > MAX_TOTAL_WEIGHT - loader->total_weight)
+        return false;
+    loader->total_weight += slice->weight;
+    loader->sample_count++;
+    profile_add_sample(loader->profile, slice);
+    return true;
+}
+
 /* Events here are the file's; merge_events() renumbers them. */
 static bool add_sample(struct loader *loader, const struct perf_timed_record *timed)
 {
@@ -123,16 +136,15 @@ static bool add_sample(struct loader *loader, const struct perf_timed_record *ti
 
     /* A leader that reads its group stands for a sample of each member. */
     size_t counters = 0;
+    bool is_sound = true;
     for (uint64_t id, value; perf_sample_counter(attr, &sample, counters, &id, &value);
          counters++) {
         slice.event = perf_reader_event_by_id(loader->reader, id);
         slice.weight = counter_increase(loader, id, value);
         if (is_wanted && slice.event != NO_ID && slice.weight)
-            profile_add_sample(loader->profile, &slice);
+            is_sound &= add_weight(loader, &slice);
     }
-    if (is_wanted && counters == 0)
-        profile_add_sample(loader->profile, &slice);
-    return true;
+    return is_wanted && counters == 0 ? add_weight(loader, &slice) : is_sound;
 }
 
 static bool apply_record(struct loader *loader, const struct perf_timed_record *timed)
@@ -169,6 +181,16 @@ static void report_progress(struct loader *loader, uint64_t file_offset)
     loader->options->progress("reading the recording", file_offset, loader->file->data_end);
 }
 
+/* One record can stand for thousands of each of these. NULL if none is beyond its limit. */
+static const char *find_excess(const struct loader *loader)
+{
+    const uint64_t allowance = item_allowance(loader->file->contents.size);
+    return loader->raw_stacks.nodes.count > allowance  ? "frames in different stacks"
+           : loader->machine.mapping_count > allowance ? "mappings"
+           : loader->sample_count > allowance          ? "samples"
+                                                       : NULL;
+}
+
 static void read_records(struct loader *loader, struct notices *notices)
 {
     loader->reader = perf_reader_create(loader->file, notices);
@@ -179,7 +201,17 @@ static void read_records(struct loader *loader, struct notices *notices)
         report_progress(loader, timed->record.file_offset);
         if (!apply_record(loader, timed) && loader->damaged++ == 0)
             loader->first_damage_offset = timed->record.file_offset;
+        if (find_excess(loader)) {
+            notices_add(notices,
+                        "%s has more %s than the limit for a file of its size; the records after "
+                        "offset %" PRIu64 " are ignored",
+                        loader->file->name, find_excess(loader), timed->record.file_offset);
+            break;
+        }
     }
+    if (loader->machine.has_full_space)
+        notices_add(notices, "a process has more than %d mappings of code; the rest have no names",
+                    MAX_LIVE_MAPPINGS);
     perf_order_destroy(order);
     perf_reader_destroy(loader->reader);
     loader->profile->lost += MAX_OF(loader->lost_in_rings, loader->lost_by_final_count);

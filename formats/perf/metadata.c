@@ -6,7 +6,8 @@
 
 enum {
     STRING_ALIGNMENT = 64,
-    BUILD_ID_FIELD_SIZE = 24
+    BUILD_ID_FIELD_SIZE = 24,
+    MAX_BUILD_IDS = 16384, /* they are searched one by one */
 };
 
 /* The sections that are one string. */
@@ -113,7 +114,7 @@ static void decode_build_ids(struct perf_metadata *metadata, struct cursor *curs
             .build_id = build_id_from_bytes(id),
             .is_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
         };
-        if (body.failed)
+        if (body.failed || metadata->binaries.count == MAX_BUILD_IDS)
             cursor->failed = true;
         else
             vec_push(&metadata->binaries, binary);

@@ -67,6 +67,7 @@ Test(odd_files, a_fifo_or_a_device_named_as_a_source_or_debug_file_is_not_read)
     }
     shell_ok("objcopy --only-keep-debug subject subject.debug && objcopy --strip-debug "
              "--add-gnu-debuglink=subject.debug subject");
+    write_sample_in_leaf(test_printf("%s/subject", scratch_dir()));
     cr_assert_str_eq(run_capped("export --format folded -o -").out, "leaf;inlined 1500\n");
     shell_ok("rm subject.debug; mkfifo subject.debug");
     cr_assert_str_eq(run_capped("export --format folded -o -").out, "leaf 1500\n");

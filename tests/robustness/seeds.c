@@ -8,6 +8,7 @@
 #include "tests/robustness/specimens.h"
 #include "tests/support/results.h"
 #include "tests/trace/rewrite.h"
+#include "tests/probes/support.h"
 
 #include <inttypes.h>
 
@@ -103,6 +104,29 @@ Test(seeds, branch_stacks)
     trace_subject(ARCH_X86_64);
     rewrite_as_branch_stacks("branches.data");
     assert_contains(store_in_each_way("branches.data", "branches"), "recurse");
+}
+
+Test(seeds, packed)
+{
+    trace_subject(ARCH_HOST);
+    const char *expected = folded_stacks("");
+    shell_ok("tracer pack -o packed.data && rm subject-*");
+    cr_assert_str_eq(folded_stacks("-i packed.data"), expected);
+    keep("packed", "packed.data");
+}
+
+Test(seeds, probes)
+{
+    build_probed("marks", "");
+    keep("fixtures", "marks");
+    require_probes();
+    shell_ok("tracer record -o calls.data --call-graph fp --probe recurse --dispatch dispatch "
+             "--alloc=realign:size=arg1 -- ./%s 1",
+             build_subject(ARCH_HOST, ""));
+    cr_assert_str_not_empty(store_in_ways("calls.data", "calls", STORED_COMPRESSED));
+    shell_ok("tracer record --call-graph none --usdt 'shop:order*' "
+             "--usdt 'shop:indexed(int,str)' -- ./marks");
+    cr_assert_str_not_empty(store_in_ways("tracer.data", "usdt", STORED_COMPRESSED));
 }
 
 Test(seeds, generated_code)

@@ -2,6 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "formats/kallsyms.h"
+#include "formats/probes/definitions.h"
 
 enum {
     KIND_COUNT = 320
@@ -23,6 +24,8 @@ static bool decode(struct bytes block, byte_buffer *written_again)
     const bool is_sound = perf_extras_decode(&metadata, block, &error);
     CLEANUP(kallsyms_free) struct kallsyms table;
     kallsyms_parse(&table, buffer_bytes(&metadata.kallsyms));
+    CLEANUP(probe_definitions_free) struct probe_definitions definitions = {0};
+    probe_definitions_decode(&definitions, buffer_bytes(&metadata.probes));
     build_id_from_elf(buffer_bytes(&metadata.vdso));
     encode_all(&metadata, written_again);
     return is_sound;
