@@ -1,5 +1,6 @@
 #include "symbolize/load.h"
 
+#include "core/limits.h"
 #include "formats/perf/sideband.h"
 #include "symbolize/binaries.h"
 #include "symbolize/branch_stacks.h"
@@ -11,7 +12,6 @@
 #include "symbolize/trace/analysis.h"
 #include "symbolize/trace/branches.h"
 #include "symbolize/waits.h"
-#include "core/limits.h"
 
 #include <inttypes.h>
 

@@ -5,10 +5,10 @@
 #include "formats/perf/reader.h"
 #include "sampler/emulated/qemu.h"
 #include "tests/emulated/guest.h"
+#include "tests/probes/support.h"
 #include "tests/robustness/specimens.h"
 #include "tests/support/results.h"
 #include "tests/trace/rewrite.h"
-#include "tests/probes/support.h"
 
 #include <inttypes.h>
 
@@ -115,18 +115,41 @@ Test(seeds, packed)
     keep("packed", "packed.data");
 }
 
+Test(seeds, each_version_of_dwarf)
+{
+    require_emulator(ARCH_HOST);
+    const char *const flags[] = {"-gdwarf-5", "-gdwarf-4", "-gdwarf-5 -gdwarf64", "-gz"};
+    for (size_t i = 0; i < ARRAY_COUNT(flags); i++) {
+        const char *program = build_subject(ARCH_HOST, flags[i]);
+        shell_ok(RECORD_EMULATED " ./%s && cp %s binary-%zu", program, program, i);
+        assert_contains(folded_stacks(""), ";leaf;inlined ");
+    }
+    keep("binaries", "binary-*");
+}
+
+static void keep_probed(const char *name, const char *probe)
+{
+    const uint64_t hits = probe_number(report_json("--probes"), probe, "hits");
+    const char *copy = test_printf("%s.plain", name);
+    store_again("tracer.data", STORED_PLAIN, copy);
+    cr_assert_gt(hits, 0);
+    cr_assert_eq(probe_number(report_json(test_printf("--probes -i %s", copy)), probe, "hits"),
+                 hits);
+    keep("recordings", copy);
+}
+
 Test(seeds, probes)
 {
     build_probed("marks", "");
     keep("fixtures", "marks");
     require_probes();
-    shell_ok("tracer record -o calls.data --call-graph fp --probe recurse --dispatch dispatch "
+    shell_ok("tracer record --call-graph fp --probe recurse --dispatch dispatch "
              "--alloc=realign:size=arg1 -- ./%s 1",
              build_subject(ARCH_HOST, ""));
-    cr_assert_str_not_empty(store_in_ways("calls.data", "calls", STORED_COMPRESSED));
+    keep_probed("calls", "recurse");
     shell_ok("tracer record --call-graph none --usdt 'shop:order*' "
              "--usdt 'shop:indexed(int,str)' -- ./marks");
-    cr_assert_str_not_empty(store_in_ways("tracer.data", "usdt", STORED_COMPRESSED));
+    keep_probed("usdt", "shop:indexed");
 }
 
 Test(seeds, generated_code)

@@ -19,6 +19,7 @@ struct session {
     uint8_t channel;
     int32_t tids[ETM_CHANNEL_COUNT];
     bool is_emulated;
+    bool may_speculate;
 };
 
 static void switch_channel(struct session *session, uint8_t channel)
@@ -103,14 +104,28 @@ static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t i
     return OCSD_RESP_CONT;
 }
 
-/* OpenCSD reads the code that follows a timestamp before it hands that on as an element. */
+static bool takes_back_atoms(const ocsd_etmv4_i_pkt *packet)
+{
+    return packet->type == ETM4_PKT_I_MISPREDICT || packet->type == ETM4_PKT_I_CANCEL_F1_MISPRED ||
+           packet->type == ETM4_PKT_I_CANCEL_F2 || packet->type == ETM4_PKT_I_CANCEL_F3;
+}
+
+/* Sees each packet just before the decoder does. */
 static void watch_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
                          const void *data, uint32_t size, const uint8_t *bytes)
 {
     (void)index, (void)size, (void)bytes;
-    const ocsd_etmv4_i_pkt *packet = data;
-    if (operation == OCSD_OP_DATA && packet->type == ETM4_PKT_I_TIMESTAMP)
-        follower_set_time(((const struct session *)context)->follower, packet->ts.timestamp);
+    const struct session *session = context;
+    ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)(uintptr_t)data;
+    if (operation != OCSD_OP_DATA)
+        return;
+    /* OpenCSD reads the code that follows a timestamp before it hands that on as an element.
+       Hardware stamps its trace by a clock that the records do not use. */
+    if (packet->type == ETM4_PKT_I_TIMESTAMP && session->is_emulated)
+        follower_set_time(session->follower, packet->ts.timestamp);
+    /* Without speculation this is damage, on which OpenCSD 1.3 can follow a freed pointer. */
+    if (takes_back_atoms(packet) && !session->may_speculate)
+        packet->type = ETM4_PKT_I_BAD_SEQUENCE;
 }
 
 static void add_packet(struct etm_packets *packets, enum etm_packet_kind kind, uint64_t value)
@@ -240,9 +255,8 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_unit *unit, uin
         session->channels[trace_id].is_emulated = session->is_emulated;
         return collect_packets(tree, channel, unit, &session->channels[trace_id]);
     }
-    /* Hardware stamps its trace by a clock that the records do not use. */
-    return !session->is_emulated ||
-           ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
+    session->may_speculate |= unit->trcidr8 != 0;
+    return ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
                                           (void *)watch_packet, session) == OCSD_OK;
 }
 

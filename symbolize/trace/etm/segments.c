@@ -48,8 +48,11 @@ static bool find_segment(const struct trace_recording *recording,
                          const struct trace_account *account, uint32_t *hint,
                          struct trace_segment *segment)
 {
+    enum {
+        MAX_DISTANCE = 4096
+    };
     const size_t count = recording->chunks.count;
-    for (size_t tried = 0; tried < 2 * count; tried++) {
+    for (size_t tried = 0; tried < 2 * MIN_OF(count, MAX_DISTANCE); tried++) {
         const size_t index = tried % 2 ? *hint - (tried + 1) / 2 : *hint + tried / 2;
         if (index >= count)
             continue;
