@@ -27,9 +27,9 @@ TEST_DEFINES := -DPROJECT_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
 HAS_LIBIPT := $(shell echo '#include <intel-pt.h>' | $(CC) -E -x c - >/dev/null 2>&1 && echo yes)
 LANGUAGE += $(if $(HAS_LIBIPT),-DHAS_LIBIPT)
 
-LIBS := -ldw -lelf -lzstd -lz -ldeflate -llzma -lpfm -liberty -lZydis -lcapstone -lopencsd_c_api $(if $(HAS_LIBIPT),-lipt) \
-	-lm -pthread
-TEST_LIBS := -lcriterion -ljansson
+LIBS := -lelf -lzstd -lz -ldeflate -llzma -lpfm -liberty -lZydis -lcapstone -lopencsd_c_api \
+	$(if $(HAS_LIBIPT),-lipt) -lm -pthread
+TEST_LIBS := -ldw -lcriterion -ljansson
 
 sources_in = $(sort $(shell find $(1) -name '*.c' -not -path '*/programs/*'))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

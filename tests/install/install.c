@@ -52,7 +52,7 @@ Test(install, the_package_works_without_the_checkout)
     require_tool("dpkg-shlibdeps");
     make(test_printf("deb DEB_DIR='%s'", scratch_dir()));
     const char *control = shell_ok("dpkg-deb --field tracer_" TRACER_VERSION "_*.deb").out;
-    assert_contains(control, "libdw1 (>= ");
+    assert_contains(control, "libelf1 (>= ");
     assert_contains(control, "Recommends: qemu-user");
     cr_assert_str_eq(shell_ok("dpkg-deb -c *.deb | awk '{ print $2 }' | uniq").out, "root/root\n");
     shell_ok("dpkg-deb --extract *.deb root");
