@@ -91,6 +91,23 @@ struct pt_info {
 bool pt_info_parse(struct bytes record, struct pt_info *info, const char **filter);
 void pt_info_append(const struct pt_info *info, const char *filter, byte_buffer *out);
 
+/* Bits of a CoreSight event's `config`, and the bits of TRCCONFIGR that the driver sets for them.
+ */
+enum {
+    ETM_CONFIG_CONTEXT_ID_EL1 = 1 << 14,
+    ETM_CONFIG_CONTEXT_ID_EL2 = 1 << 15,
+    ETM_CONFIG_TIMESTAMP = 1 << 28,
+    TRCCONFIGR_CONTEXT_ID = 1 << 6,
+    TRCCONFIGR_VMID = 1 << 7,
+    TRCCONFIGR_TIMESTAMP = 1 << 11,
+    TRCCONFIGR_VMID_IS_CONTEXT_ID = 1 << 15,
+};
+
+enum {
+    ETM_FIRST_TRACE_ID = 0x10,    /* what Linux 6.1 gives the first CPU */
+    AUX_FLAG_UNFORMATTED = 0x100, /* PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW */
+};
+
 /* The registers of one CPU's trace unit. */
 struct etm_unit {
     uint32_t cpu;

@@ -6,8 +6,6 @@
 #include "sampler/emulated/packets/pt.h"
 #include "sampler/emulated/trace_unit.h"
 
-/* PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW */
-static const uint64_t AUX_FLAG_UNFORMATTED = 0x100;
 /* The longest that a sleeping thread's trace waits, and so what a killed recorder loses. */
 static const uint64_t SWEEP_INTERVAL_NS = NS_PER_SECOND / 3;
 

@@ -3,7 +3,7 @@
 #include "formats/perf/auxtrace.h"
 #include "sampler/emulated/qemu.h"
 
-/* Bits of the event's `config`, where Linux has them. */
+/* Bits of the event's `config`, where Linux has them. With hardware they come from sysfs. */
 enum {
     PMU_TYPE = 8,
     PT_CONFIG_ENABLE = 1 << 0,
@@ -13,8 +13,6 @@ enum {
     PT_CONFIG_NO_RETURN_COMPRESSION = 1 << 11,
     PT_CONFIG_BRANCH = 1 << 13,
     PT_CONFIG_MTC_PERIOD = 0xf << 14,
-    ETM_CONFIG_CONTEXT_ID = 1 << 14,
-    ETM_CONFIG_TIMESTAMP = 1 << 28,
 };
 
 void trace_unit_describe(enum arch arch, struct perf_metadata *metadata)
@@ -26,7 +24,7 @@ void trace_unit_describe(enum arch arch, struct perf_metadata *metadata)
             .type = PMU_TYPE,
             .size = sizeof event.attr,
             .config = is_pt ? PT_CONFIG_ENABLE | PT_CONFIG_TSC | PT_CONFIG_BRANCH
-                            : ETM_CONFIG_CONTEXT_ID | ETM_CONFIG_TIMESTAMP,
+                            : ETM_CONFIG_CONTEXT_ID_EL1 | ETM_CONFIG_TIMESTAMP,
             .sample_period = 1,
             .sample_type =
                 PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER,
@@ -65,8 +63,9 @@ static void append_pt_info(byte_buffer *out)
 static void append_etm_info(byte_buffer *out)
 {
     struct etm_unit unit = {
-        .trcconfigr = 0x841,   /* timestamps and context IDs */
-        .trctraceidr = 0x10,   /* what Linux 6.1 gives the first CPU */
+        .trcconfigr =
+            TRCCONFIGR_TIMESTAMP | TRCCONFIGR_CONTEXT_ID | 1, /* bit 0 always reads as one */
+        .trctraceidr = ETM_FIRST_TRACE_ID,
         .trcidr0 = 0x28000ea1, /* 64-bit timestamps; no data, conditional or Q elements */
         .trcidr1 = 0x4100f440, /* version 4.4, from which perf knows authenticated branches */
         .trcidr2 = 0x488,      /* 64-bit addresses and 32-bit context IDs */

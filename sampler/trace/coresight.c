@@ -4,20 +4,9 @@
  */
 #include "sampler/trace/hardware.h"
 
-/* Bits of the event's `config`, and the bits of TRCCONFIGR that the driver sets for them. */
-enum {
-    CONFIG_CONTEXT_ID_EL1 = 1 << 14,
-    CONFIG_CONTEXT_ID_EL2 = 1 << 15,
-    TRCCONFIGR_CONTEXT_ID = 1 << 6,
-    TRCCONFIGR_VMID = 1 << 7,
-    TRCCONFIGR_TIMESTAMP = 1 << 11,
-    TRCCONFIGR_VMID_IS_CONTEXT_ID = 1 << 15,
-};
-
 enum {
     ETE_ARCHITECTURE = 0x5a13, /* the low half of TRCDEVARCH */
     ID_SIZE_32_BITS = 4,
-    FIRST_TRACE_ID = 0x10,
     TRACE_ID_LIMIT = 0x70,
 };
 
@@ -40,7 +29,7 @@ static struct etm_unit read_unit(const struct pmu_table *pmus, const struct pmu 
         .cpu = cpu,
         .is_ete = bits_of(trcdevarch, 0, 16) == ETE_ARCHITECTURE,
         /* Unless the kernel announces another. */
-        .trctraceidr = FIRST_TRACE_ID + 2 * (uint64_t)cpu,
+        .trctraceidr = ETM_FIRST_TRACE_ID + 2 * (uint64_t)cpu,
         .trcidr0 = read_register(pmus, pmu, cpu, "trcidr/trcidr0"),
         .trcidr1 = read_register(pmus, pmu, cpu, "trcidr/trcidr1"),
         .trcidr2 = read_register(pmus, pmu, cpu, "trcidr/trcidr2"),
@@ -52,7 +41,7 @@ static struct etm_unit read_unit(const struct pmu_table *pmus, const struct pmu 
 
 static bool can_trace_context_id(const struct etm_unit *unit, uint64_t context_bit)
 {
-    if (context_bit == CONFIG_CONTEXT_ID_EL2)
+    if (context_bit == ETM_CONFIG_CONTEXT_ID_EL2)
         return bits_of(unit->trcidr2, 29, 2) && bits_of(unit->trcidr2, 10, 5) >= ID_SIZE_32_BITS;
     return bits_of(unit->trcidr2, 5, 5) == ID_SIZE_32_BITS;
 }
@@ -87,9 +76,9 @@ static void choose_config(struct trace_hardware *hardware, const struct pmu_tabl
     hardware->config = context | timestamp;
     vec_foreach (unit, &hardware->etm.units)
         unit->trcconfigr =
-            (context & CONFIG_CONTEXT_ID_EL1 ? TRCCONFIGR_CONTEXT_ID : 0) |
-            (context & CONFIG_CONTEXT_ID_EL2 ? TRCCONFIGR_VMID | TRCCONFIGR_VMID_IS_CONTEXT_ID
-                                             : 0) |
+            (context & ETM_CONFIG_CONTEXT_ID_EL1 ? TRCCONFIGR_CONTEXT_ID : 0) |
+            (context & ETM_CONFIG_CONTEXT_ID_EL2 ? TRCCONFIGR_VMID | TRCCONFIGR_VMID_IS_CONTEXT_ID
+                                                 : 0) |
             (timestamp ? TRCCONFIGR_TIMESTAMP : 0);
 }
 

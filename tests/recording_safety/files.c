@@ -2,6 +2,8 @@
 #include "tests/recording_safety/sources.h"
 #include "tests/support/synthetic.h"
 
+#include <unistd.h>
+
 static void write_recording(const char *binary)
 {
     struct synthetic recording = {0};
@@ -103,4 +105,21 @@ Test(files, a_fifo_or_a_device_named_as_a_binary_is_not_read)
                         "not a regular file");
         shell_ok("timeout 60 tracer pack -i made.data -o /dev/null");
     }
+}
+
+Test(files, the_jitdump_of_another_user_is_not_trusted)
+{
+    require_perf_events();
+    if (geteuid() != 0)
+        skip_test("only root can give a file away");
+    build_program("toy_jit.c", "toy", "");
+    const char *record =
+        "tracer record -e cpu-clock sh -c 'mkdir -p own; cd own; : >jit-$$.dump; chown";
+    shell_ok("%s 0 jit-$$.dump; exec ../toy dump replace' && grep -qa TRCRJIT tracer.data", record);
+    assert_contains(
+        shell_ok(
+            "%s 54321 jit-$$.dump; exec ../toy dump replace' && ! grep -qa TRCRJIT tracer.data",
+            record)
+            .err,
+        "belongs to another user (54321)");
 }

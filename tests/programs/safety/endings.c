@@ -23,7 +23,7 @@ static pthread_barrier_t everyone;
 
 KEEP static void touch(volatile char *page)
 {
-    *page = 1;
+    *page = 1; /* NOLINT: one caller means to crash */
 }
 
 KEEP static void work(long count)
@@ -115,7 +115,7 @@ int main(int argc, char **argv)
     }
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     if (strcmp(mode, "crash") == 0)
-        touch(NULL); /* NOLINT: the crash */
+        touch(NULL);
     if (strcmp(mode, "killed") == 0)
         raise(SIGKILL);
     if (strcmp(mode, "_exit") == 0)
