@@ -9,18 +9,22 @@ import re
 import subprocess
 import sys
 
-FRAME = re.compile(r"\s*[0-9a-f]+ (.*?)(?:\+0x[0-9a-f]+)? \((/.*|\[.*)\)$")
+FRAME = re.compile(r"\s*([0-9a-f]+) .*?(\+0x[0-9a-f]+)? \((/.*|\[.*)\)$")
 
 
 def leaves(command):
-    """Counts the (module, symbol) of each sample's innermost real frame, in perf script's text."""
+    """Counts the place of each sample's innermost real frame, in perf script's text.
+
+    The tools choose differently among a function's aliases, so a place is the module, the address
+    within its page, and the distance from the start of the function.
+    """
     counts = collections.Counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         wanted = True
         for line in process.stdout:
             frame = wanted and line.startswith(b"\t") and FRAME.match(line.decode())
             if frame:
-                counts[os.path.basename(frame[2]), frame[1]] += 1
+                counts[os.path.basename(frame[3]), (int(frame[1], 16) % 4096, frame[2])] += 1
             wanted = (wanted and not frame) or line == b"\n"
     return counts
 

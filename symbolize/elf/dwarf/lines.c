@@ -193,9 +193,11 @@ static void run_standard(struct line_machine *machine, const struct line_header 
     case DW_LNS_fixed_advance_pc:
         row->link_address += cursor_u16(program);
         break;
-    default:
-        for (uint8_t left = header->operand_counts.data[opcode - 1]; left; left--)
+    default: {
+        struct cursor count = cursor_at(header->operand_counts, opcode - 1U);
+        for (uint8_t left = cursor_u8(&count); left; left--)
             dw_read_uleb128(program);
+    }
     }
 }
 

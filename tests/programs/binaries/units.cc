@@ -11,10 +11,12 @@ long second(long count);
 namespace shapes
 {
 
-template <typename Item, int size> struct Ring {
+template <typename Item, int size> class Ring
+{
     Item items[size] = {};
     int next = 0;
 
+  public:
     void push(Item item)
     {
         if (item < 0)
