@@ -1,4 +1,5 @@
 /* Whatever ends a recording, the recorder or the program, the file holds what came before. */
+#include "tests/probes/support.h"
 #include "tests/recording_safety/sources.h"
 
 #include <signal.h>
@@ -181,4 +182,17 @@ Test(endings, the_kernels_refusal_of_a_set_user_id_program_is_said)
     assert_contains(notices, "does not record 'guarded'");
     assert_lacks(notices, "'endings'");
     assert_contains(shell_ok("%s ./guarded work 1", record).err, "does not record 'guarded'");
+}
+
+Test(endings, a_killed_recorder_leaves_its_probe_hits)
+{
+    require_probes();
+    prepare(SAMPLED);
+    const int recorder = start_until_pause("tracer record --probe touch ./endings pause 100 100");
+    shell(AWAIT("tracer report --json --probes | tr -d ' ' | grep -c '\"hits\":100,'"));
+    kill(recorder, SIGKILL);
+    cr_assert_str_eq(resume().out, "paused\ndone\n");
+    cr_assert_eq(probe_number(report_json("--probes"), "touch", "hits"), 100);
+    /* The next recorder removes the definitions that this one has left. */
+    shell_ok("tracer record --probe touch ./endings work 1");
 }

@@ -123,3 +123,23 @@ Test(files, the_jitdump_of_another_user_is_not_trusted)
             .err,
         "belongs to another user (54321)");
 }
+
+/* A recording by perf leaves its map on the disk, to be read at each report. */
+Test(files, a_report_does_not_trust_the_map_of_another_user)
+{
+    if (geteuid() != 0)
+        skip_test("only root can give a file away");
+    /* Above any real PID, and this test's alone. */
+    const int32_t pid = 6000000 + getpid();
+    struct synthetic recording = {0};
+    synthetic_event(&recording, "cpu-clock", 0);
+    synthetic_map(&recording, pid, 0x400000, 0x1000, 0, PERF_ANONYMOUS_NAME);
+    synthetic_sample(&recording, (struct synthetic_sample){.pid = pid, .user_address = 0x400010});
+    synthetic_write(&recording, "tracer.data");
+    const char *report = test_printf(
+        "map=/tmp/perf-%d.map; trap 'rm $map' EXIT; echo '400000 100 planted' >$map && chown", pid);
+    assert_contains(shell_ok("%s 0 $map && tracer report", report).out, "planted");
+    const struct outcome outcome = shell_ok("%s 54321 $map && tracer report", report);
+    assert_lacks(outcome.out, "planted");
+    assert_contains(outcome.err, "belongs to another user (54321)");
+}

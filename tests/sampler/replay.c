@@ -4,6 +4,7 @@
 #include "tests/sampler/run.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -171,7 +172,17 @@ static bool deliver_emulated_run(struct stand_in *machine, unsigned step)
     return step < part;
 }
 
-static void replay_known_program(enum arch arch)
+/* After a snapshot of the whole run, the same code runs once more. */
+static bool deliver_two_snapshots(struct stand_in *machine, unsigned step)
+{
+    const unsigned parts = (unsigned)count_records(source, PERF_TOOL_AUXTRACE);
+    deliver_emulated_run(machine, MIN_OF(step, parts));
+    if (step == parts)
+        raise(SIGUSR2);
+    return step <= parts;
+}
+
+static void replay_known_program(enum arch arch, bool takes_snapshots)
 {
     const char *name = arch == ARCH_X86_64 ? "x86_64" : "aarch64";
     require_tool(test_printf("qemu-%s", name));
@@ -186,8 +197,10 @@ static void replay_known_program(enum arch arch)
                                                              : HARDWARE_ETE_WITH_TRBE);
     if (arch == ARCH_ARM64)
         adopt_trace_unit(machine);
-    machine->script = deliver_emulated_run;
-    record_on(machine, (struct record_options){.trace = TRACE_BEST, .program = WAITING_PROGRAM});
+    machine->script = takes_snapshots ? deliver_two_snapshots : deliver_emulated_run;
+    record_on(machine, (struct record_options){.trace = TRACE_BEST,
+                                               .tracing.is_snapshot = takes_snapshots,
+                                               .program = WAITING_PROGRAM});
 }
 
 static void assert_perf_counts_the_calls(void)
@@ -200,7 +213,7 @@ static void assert_perf_counts_the_calls(void)
 
 Test(replay, a_pt_recording_gives_the_known_calls)
 {
-    replay_known_program(ARCH_X86_64);
+    replay_known_program(ARCH_X86_64, false);
     assert_known_calls();
     require_tool("perf");
     assert_perf_counts_the_calls();
@@ -208,8 +221,14 @@ Test(replay, a_pt_recording_gives_the_known_calls)
 
 Test(replay, a_coresight_recording_gives_the_known_calls)
 {
-    replay_known_program(ARCH_ARM64);
+    replay_known_program(ARCH_ARM64, false);
     assert_known_calls();
     require_perf_with_opencsd();
     assert_perf_counts_the_calls();
+}
+
+Test(replay, the_pause_between_coresight_snapshots_is_a_gap)
+{
+    replay_known_program(ARCH_ARM64, true);
+    cr_assert_eq(json_u64(json_object_get(report_json(""), "trace"), "gaps"), 1);
 }

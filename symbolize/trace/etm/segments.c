@@ -3,7 +3,6 @@
 #include "symbolize/trace/etm/opencsd.h"
 
 enum {
-    RAW_FORMAT_FLAG = 0x100,
     AUX_FORMAT_MASK = 0xff00,
 };
 
@@ -95,15 +94,19 @@ void etm_split(const struct trace_recording *recording, trace_segments *segments
         struct trace_segment segment = {0};
         const bool is_found =
             account->aux.size && find_segment(recording, account, &hint, &segment);
+        /* What came before a snapshot is overwritten, or was paused for the last one. */
+        const bool resumes = is_found && !is_accounted[segment.first_chunk] &&
+                             trace_recording_is_snapshot(recording) &&
+                             recording->chunks.items[segment.first_chunk].head.aux_offset != 0;
         if (is_found)
             is_accounted[segment.first_chunk] = true;
         segment.tid = account->id.tid >= 0 || !is_found ? account->id.tid : segment.tid;
         segment.cpu = account->id.cpu >= 0 || !is_found ? account->id.cpu : segment.cpu;
         segment.time = time_of(recording, account, &ends);
-        segment.is_formatted = (flags & AUX_FORMAT_MASK) != RAW_FORMAT_FLAG;
+        segment.is_formatted = (flags & AUX_FORMAT_MASK) != AUX_FLAG_UNFORMATTED;
         /* A formatted sink loses the start of a run; TRBE stops, and so loses what follows. */
         const bool has_loss = flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_COLLISION);
-        segment.follows_loss = has_loss && segment.is_formatted;
+        segment.follows_loss = resumes || (has_loss && segment.is_formatted);
         if (is_found)
             vec_push(segments, segment);
         const bool is_missing =
