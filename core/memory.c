@@ -1,8 +1,11 @@
 #include "core/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static void (*exhaustion_handler)(void);
 
@@ -20,14 +23,25 @@ static void *checked(void *allocation)
     abort();
 }
 
+/* Large tables spend much of their time in page faults and TLB misses otherwise. The advice covers
+   every page of the block, as realloc would have to copy a mapping that it had split. */
+static void *prefer_huge_pages(void *allocation, size_t size)
+{
+    if (size >= 4 * MIB) {
+        const size_t lead = (uintptr_t)allocation % (size_t)getpagesize();
+        madvise((char *)allocation - lead, lead + malloc_usable_size(allocation), MADV_HUGEPAGE);
+    }
+    return allocation;
+}
+
 void *xmalloc(size_t size)
 {
-    return checked(malloc(size ? size : 1));
+    return prefer_huge_pages(checked(malloc(size ? size : 1)), size);
 }
 
 void *xcalloc(size_t count, size_t item_size)
 {
-    return checked(calloc(count ? count : 1, item_size));
+    return prefer_huge_pages(checked(calloc(count ? count : 1, item_size)), count * item_size);
 }
 
 void *xrealloc(void *data, size_t size)
@@ -37,7 +51,8 @@ void *xrealloc(void *data, size_t size)
 
 void *xreallocarray(void *items, size_t count, size_t item_size)
 {
-    return checked(reallocarray(items, count ? count : 1, item_size));
+    return prefer_huge_pages(checked(reallocarray(items, count ? count : 1, item_size)),
+                             count * item_size);
 }
 
 void *xcopy(const void *data, size_t size)

@@ -5,7 +5,6 @@
 
 #include <libdeflate.h>
 #include <lzma.h>
-#include <sys/mman.h>
 #include <zstd.h>
 
 enum {
@@ -57,15 +56,6 @@ static bool inflate_into(struct bytes input, uint8_t *output, size_t size)
     return is_sound;
 }
 
-/* Faulting in small pages would cost a fifth as much as the decompression. */
-static void prefer_huge_pages(uint8_t *bytes, size_t size)
-{
-    const size_t huge_page = 2 * MIB;
-    const size_t skipped = -(uintptr_t)bytes % huge_page;
-    if (size >= skipped + huge_page)
-        madvise(bytes + skipped, (size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
-}
-
 uint8_t *stored_section_expand(const struct stored_section *section)
 {
     const struct bytes input = section->bytes;
@@ -73,7 +63,6 @@ uint8_t *stored_section_expand(const struct stored_section *section)
     if (section->coding == CODING_UNKNOWN || size / MAX_EXPANSION > input.size)
         return NULL;
     uint8_t *output = xmalloc(size);
-    prefer_huge_pages(output, size);
     if (section->coding == CODING_ZLIB
             ? inflate_into(input, output, size)
             : ZSTD_decompress(output, size, input.data, input.size) == size)

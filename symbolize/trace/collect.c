@@ -33,6 +33,8 @@ struct collector {
     u32_vec scratch;
 };
 
+static const size_t LOOK_AHEAD = 8;
+
 static uint32_t want(struct collector *collector, struct module *module, uint64_t file_offset,
                      enum location_use use)
 {
@@ -80,6 +82,13 @@ static void want_block(struct collector *collector, const struct code_block *blo
     }
 }
 
+/* The cost in a slot. Paths lie all over memory, so that of a later slot is fetched meanwhile. */
+static const struct path_cost *sweep_cost(const struct context_table *table, size_t slot)
+{
+    __builtin_prefetch(table->costs[(slot + 2 * LOOK_AHEAD) & table->cost_mask].path);
+    return &table->costs[slot];
+}
+
 struct collector *collector_create(const struct builder *builder, struct locations *locations)
 {
     const struct context_table *table = &builder->tables.contexts;
@@ -95,10 +104,11 @@ struct collector *collector_create(const struct builder *builder, struct locatio
         if (context->caller != NO_ID)
             collector->contexts[id].site = want_site(collector, context->site, context->site_use);
     }
-    for (const struct path_cost *cost = table->costs; cost <= table->costs + table->cost_mask;
-         cost++)
+    for (size_t slot = 0; slot <= table->cost_mask; slot++) {
+        const struct path_cost *cost = sweep_cost(table, slot);
         for (size_t i = 0; cost->count && i < cost->path->block_count; i++)
             want_block(collector, cost->path->blocks[i]);
+    }
     vec_foreach (transfer, &builder->tables.transfers.transfers) {
         want_site(collector, transfer->site, SITE_BRANCHES);
         const uint32_t target = want_start(collector, transfer->target);
@@ -245,16 +255,19 @@ static void build_contexts(struct collector *collector)
 /* The costs in the order of their contexts: `starts` gives where each context's begin. */
 static const struct path_cost **sort_costs(const struct context_table *table, uint32_t *starts)
 {
-    const struct path_cost *end = table->costs + table->cost_mask + 1;
-    for (const struct path_cost *cost = table->costs; cost < end; cost++)
+    for (size_t slot = 0; slot <= table->cost_mask; slot++) {
+        const struct path_cost *cost = sweep_cost(table, slot);
         if (cost->count)
             starts[path_cost_context(cost)]++;
+    }
     for (size_t id = 1; id <= table->contexts.count; id++)
         starts[id] += starts[id - 1];
     const struct path_cost **sorted = xcalloc(table->cost_count, sizeof *sorted);
-    for (const struct path_cost *cost = table->costs; cost < end; cost++)
+    for (size_t slot = 0; slot <= table->cost_mask; slot++) {
+        const struct path_cost *cost = sweep_cost(table, slot);
         if (cost->count)
             sorted[--starts[path_cost_context(cost)]] = cost;
+    }
     return sorted;
 }
 
@@ -325,6 +338,10 @@ static void add_path_costs(struct collector *collector)
         uint64_t calls = 0;
         for (uint32_t i = starts[id]; i < starts[id + 1]; i++) {
             const struct path_cost *cost = sorted[i];
+            if (i + 2 * LOOK_AHEAD < starts[table->contexts.count]) {
+                __builtin_prefetch(sorted[i + 2 * LOOK_AHEAD]);
+                __builtin_prefetch(sorted[i + LOOK_AHEAD]->path);
+            }
             calls += path_cost_enters(cost) ? cost->count : 0;
             trace->instructions += cost->count * cost->path->instruction_count;
             sum_path(collector, cost, &sums);
