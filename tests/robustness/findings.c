@@ -8,27 +8,23 @@
 #include <dwarf.h>
 
 /* OpenCSD follows a freed pointer when it takes back an atom that addresses have followed. */
-Test(findings, a_misprediction_from_a_trace_unit_that_does_not_speculate)
+Test(findings, a_misprediction_after_an_address_is_a_gap)
 {
     enum {
-        ATOM = 0xf7,
-        ADDRESS_AGAIN = 0x90,
-        MISPREDICT = 0x30,
-        SYNC_SIZE = 25
+        HEADER_SIZE = 16 /* A-sync, trace info and trace on */
     };
+    /* Atoms, an address as before, and then a misprediction, alone or after a cancel. */
+    static const char *const cases[] = {"\xf7\x92\x30", "\xf7\x92\xf7\x2f\x01", "\xf7\x92\xf7\x34",
+                                        "\xf7\x92\xf7\xf7\x38"};
     trace_subject(ARCH_ARM64);
     const struct bytes file = read_scratch_file("tracer.data");
     const struct bytes trace = first_trace_in(file);
     AUTO_FREE uint8_t *copy = xcopy(file.data, file.size);
-    uint8_t *packets = copy + (trace.data - file.data) + SYNC_SIZE;
-    const size_t counts[] = {1, 2, 63, 64, 65, 200};
-    for (size_t i = 0; i < ARRAY_COUNT(counts); i++) {
-        memset(packets, 0, trace.size - SYNC_SIZE);
-        packets[0] = ATOM;
-        memset(packets + 1, ADDRESS_AGAIN, counts[i]);
-        packets[1 + counts[i]] = MISPREDICT;
+    char *packets = (char *)copy + (trace.data - file.data) + HEADER_SIZE;
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        strncpy(packets, cases[i], trace.size - HEADER_SIZE);
         write_scratch_file("tracer.data", (struct bytes){copy, file.size});
-        cr_assert_gt(json_u64(json_object_get(report_json(""), "trace"), "gaps"), 0);
+        cr_assert_gt(json_u64(json_object_get(report_json(""), "trace"), "gaps"), 0, "%zu", i);
     }
 }
 

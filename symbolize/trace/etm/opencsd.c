@@ -10,6 +10,11 @@ enum {
     FRAME_SIZE = 16
 };
 
+struct watcher {
+    struct follower *timed; /* if the trace's timestamps are for it */
+    uint64_t atoms_since_address;
+};
+
 /* In a formatted buffer, the traces of several CPUs take turns. */
 struct session {
     struct follower *follower; /* only for a whole decoding */
@@ -19,7 +24,7 @@ struct session {
     uint8_t channel;
     int32_t tids[ETM_CHANNEL_COUNT];
     bool is_emulated;
-    bool may_speculate;
+    struct watcher watchers[ETM_CHANNEL_COUNT];
 };
 
 static void switch_channel(struct session *session, uint8_t channel)
@@ -104,10 +109,30 @@ static ocsd_datapath_resp_t take_element(const void *context, ocsd_trc_index_t i
     return OCSD_RESP_CONT;
 }
 
-static bool takes_back_atoms(const ocsd_etmv4_i_pkt *packet)
+/*
+ * OpenCSD 1.3 follows a freed pointer when it passes over an address on its way back to a
+ * mispredicted atom. Returns whether this packet could make it do so.
+ */
+static bool mispredicts_past_address(struct watcher *watcher, const ocsd_etmv4_i_pkt *packet)
 {
-    return packet->type == ETM4_PKT_I_MISPREDICT || packet->type == ETM4_PKT_I_CANCEL_F1_MISPRED ||
-           packet->type == ETM4_PKT_I_CANCEL_F2 || packet->type == ETM4_PKT_I_CANCEL_F3;
+    enum {
+        FIRST_ADDRESS_TYPE = 0x82,
+        FIRST_ATOM_TYPE = 0xc0,
+        LAST_ATOM_TYPE = 0xff
+    };
+    const ocsd_etmv4_i_pkt_type type = packet->type;
+    uint64_t *atoms = &watcher->atoms_since_address;
+    if ((int)type >= FIRST_ADDRESS_TYPE && (int)type <= LAST_ATOM_TYPE) {
+        *atoms = (int)type < FIRST_ATOM_TYPE ? 0 : *atoms + packet->atom.num;
+        return false;
+    }
+    const bool cancels = type == ETM4_PKT_I_CANCEL_F1 || type == ETM4_PKT_I_CANCEL_F1_MISPRED ||
+                         type == ETM4_PKT_I_CANCEL_F2 || type == ETM4_PKT_I_CANCEL_F3;
+    if (!cancels && type != ETM4_PKT_I_MISPREDICT)
+        return false;
+    *atoms += packet->atom.num;
+    *atoms -= cancels ? MIN_OF(*atoms, packet->cancel_elements) : 0;
+    return *atoms == 0 && type != ETM4_PKT_I_CANCEL_F1;
 }
 
 /* Sees each packet just before the decoder does. */
@@ -115,16 +140,14 @@ static void watch_packet(const void *context, ocsd_datapath_op_t operation, ocsd
                          const void *data, uint32_t size, const uint8_t *bytes)
 {
     (void)index, (void)size, (void)bytes;
-    const struct session *session = context;
+    struct watcher *watcher = (struct watcher *)(uintptr_t)context;
     ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)(uintptr_t)data;
     if (operation != OCSD_OP_DATA)
         return;
-    /* OpenCSD reads the code that follows a timestamp before it hands that on as an element.
-       Hardware stamps its trace by a clock that the records do not use. */
-    if (packet->type == ETM4_PKT_I_TIMESTAMP && session->is_emulated)
-        follower_set_time(session->follower, packet->ts.timestamp);
-    /* Without speculation this is damage, on which OpenCSD 1.3 can follow a freed pointer. */
-    if (takes_back_atoms(packet) && !session->may_speculate)
+    /* OpenCSD reads the code that follows a timestamp before it hands that on as an element. */
+    if (packet->type == ETM4_PKT_I_TIMESTAMP && watcher->timed)
+        follower_set_time(watcher->timed, packet->ts.timestamp);
+    if (mispredicts_past_address(watcher, packet))
         packet->type = ETM4_PKT_I_BAD_SEQUENCE;
 }
 
@@ -255,9 +278,11 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_unit *unit, uin
         session->channels[trace_id].is_emulated = session->is_emulated;
         return collect_packets(tree, channel, unit, &session->channels[trace_id]);
     }
-    session->may_speculate |= unit->trcidr8 != 0;
+    /* Hardware stamps its trace by a clock that the records do not use. */
+    struct watcher *watcher = &session->watchers[trace_id];
+    watcher->timed = session->is_emulated ? session->follower : NULL;
     return ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
-                                          (void *)watch_packet, session) == OCSD_OK;
+                                          (void *)watch_packet, watcher) == OCSD_OK;
 }
 
 /* The segment's own CPU comes first, as CPUs with different sinks may share an ID. */
