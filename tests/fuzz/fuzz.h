@@ -29,3 +29,7 @@ void fuzz_load(struct bytes recording, struct load_options options);
 void fuzz_trace(const char *fixture, struct bytes input, uint8_t variant);
 /* Reads the input as a jitdump or a perf map, and asks all that can be asked of its code. */
 void fuzz_generated_code(enum jit_format format, struct bytes input);
+
+/* Changes fields of a recording in place, since inserting a byte spoils all that follows it. */
+size_t fuzz_mutate_recording(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);

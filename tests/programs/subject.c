@@ -1,6 +1,7 @@
 /*
- * subject [ROUNDS]: every kind of control flow and unwind rule in a few hundred instructions, for
- * recordings that are small and quick to read. It needs no library: build it -static -nostdlib.
+ * subject [ROUNDS [fork]]: every kind of control flow and unwind rule in a few hundred
+ * instructions, for recordings that are small and quick to read. It needs no library: build it
+ * -static -nostdlib.
  */
 #include <elf.h>
 #include <sys/syscall.h>
@@ -164,6 +165,15 @@ void begin(long *stack)
         interpret("\1\2\1\1");
         realign(round % 64);
         catch_escape();
+    }
+    if (stack[0] > 2) {
+        enum {
+            CHILD_SIGNAL = 17
+        };
+        const long child = kernel(CHILD_SIGNAL, 0, 0, 0, SYS_clone);
+        recurse(1);
+        if (child)
+            kernel(child, 0, 0, 0, SYS_wait4);
     }
     swapcontext();
     kernel(0, 0, 0, 0, SYS_exit_group);

@@ -9,6 +9,7 @@
 #include "tests/robustness/specimens.h"
 #include "tests/support/results.h"
 #include "tests/trace/rewrite.h"
+#include "tests/trace/traced.h"
 
 #include <inttypes.h>
 
@@ -78,6 +79,15 @@ TEST_BOTH_ARCHS(seeds, emulated_traces)
     assert_contains(store_in_each_way("tracer.data", target), "_start;begin;recurse;recurse");
     keep_trace("tracer.data", target, "emulated");
     keep("fixtures", test_printf("subject-* %s.plain", target));
+}
+
+TEST_BOTH_ARCHS(seeds, traces_of_two_processes)
+{
+    require_emulator(arch);
+    shell_ok(RECORD_EMULATED " ./%s 1 fork", build_subject(arch, ""));
+    /* A pipe cannot say that the trace is emulated, and so has times. */
+    store_in_ways("tracer.data", test_printf("fork-%s", machine_name(arch)), STORED_COMPRESSED);
+    cr_assert_eq(calls_of(report_json(""), "swapcontext"), 2);
 }
 
 Test(seeds, hardware_traces)

@@ -15,7 +15,7 @@ const char *build_subject(enum arch arch, const char *flags)
     const char *compiler = test_printf("%s-linux-gnu-gcc", machine_name(arch));
     require_tool(compiler);
     shell_ok("%s -O2 -g -static -nostdlib -fno-stack-protector -fcf-protection=none -Wl,--build-id "
-             "-Wl,-z,noseparate-code '%s' -o %s %s",
+             "-Wl,-z,noseparate-code -fdebug-prefix-map=\"$PWD\"=. '%s' -o %s %s",
              compiler, project_path("tests/programs/subject.c"), name, flags);
     return name;
 }

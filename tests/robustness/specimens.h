@@ -5,7 +5,7 @@
 #include "core/buffer.h"
 #include "tests/support/shell.h"
 
-/* Builds ./subject-MACHINE, and returns that name. */
+/* Builds ./subject-MACHINE, and returns that name. Each test gets the same build. */
 const char *build_subject(enum arch arch, const char *flags);
 /* These write tracer.data. */
 void sample_subject(const char *options);

@@ -49,3 +49,8 @@ void fuzz(struct bytes input)
     variants[variant].command->run((int)words.count - 1, words.items);
     vec_free(&words);
 }
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    return fuzz_mutate_recording(data, size, max_size, seed);
+}

@@ -12,3 +12,8 @@ void fuzz(struct bytes input)
                                     .needs_lines = variant & 8,
                                     .pt_decoder = PT_DECODER_OWN});
 }
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    return fuzz_mutate_recording(data, size, max_size, seed);
+}
