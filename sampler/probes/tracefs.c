@@ -143,16 +143,19 @@ static bool explain_absence(int errno_value, struct error *error)
 static bool find_root(struct tracefs *tracefs, struct kernel *kernel, struct error *error)
 {
     *tracefs = (struct tracefs){.kernel = kernel};
+    bool is_denied = false;
     for (size_t i = 0; i < ARRAY_COUNT(usual_roots); i++) {
         tracefs->root = xstrdup(usual_roots[i]);
-        if (send_command(tracefs, "") == 0)
+        const int refusal = send_command(tracefs, "");
+        if (!refusal)
             return true;
+        is_denied |= refusal == EACCES;
         release(tracefs);
     }
     const int failure = mount_privately(tracefs);
     if (failure)
         release(tracefs);
-    return !failure || explain_absence(failure, error);
+    return !failure || explain_absence(is_denied ? EACCES : failure, error);
 }
 
 bool probes_are_available(struct kernel *kernel, struct error *why_not)

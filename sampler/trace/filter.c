@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-bool code_range_check_path(const struct code_range *range, struct error *error)
+static bool code_range_check_path(const struct code_range *range, struct error *error)
 {
     return !strpbrk(range->path, " \t\n,#") ||
            error_set(error, ERROR_USAGE,

@@ -8,8 +8,5 @@ bool trace_filter_build(const struct trace_hardware *hardware, struct placement 
                         const string_vec *names, byte_buffer *text, struct notices *notices,
                         struct error *error);
 
-/* Fails for a path that the kernel's syntax for filters and probes cannot hold. */
-bool code_range_check_path(const struct code_range *range, struct error *error);
-
 /* A number that changes when a file that the filter names is replaced or removed. */
 uint64_t trace_filter_identify_files(const char *text);

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "sampler/counters.h"
+#include "sampler/probes/tracefs.h"
 #include "symbolize/placement.h"
 
 struct trigger {
-    struct kernel *kernel;
-    const char *tracefs; /* NULL unless the probe is defined */
+    struct tracefs tracefs;
     event_list events;
     struct ring_set rings;
     struct counter_set counters; /* the caller opens them on the target, and enables them */

@@ -43,7 +43,7 @@ __asm__(".text; .globl _start; .type _start, %function\n"
 
 long kernel(long first, long second, long third, long fourth, long number);
 void restore(void);
-void begin(long *stack);
+void begin(const long *stack);
 
 static inline void inlined(long value)
 {
@@ -151,7 +151,7 @@ static void link_functions(void)
         *(long *)entry->r_offset = ((long (*)(void))entry->r_addend)();
 }
 
-void begin(long *stack)
+void begin(const long *stack)
 {
     long rounds = 0;
     for (const char *digit = stack[0] > 1 ? (const char *)stack[2] : "2"; *digit; digit++)

@@ -17,7 +17,7 @@ static void trace_known_program(const char *options)
     build_program("known_calls.c", "known", "");
     const struct outcome outcome = shell("tracer record --trace=%s %s ./known",
                                          has_pmu("intel_pt") ? "pt" : "coresight", options);
-    static const char *const lacks[] = {"no address filters", "only root", "no uprobe_events"};
+    static const char *const lacks[] = {"no address filters", "probes need"};
     for (size_t i = 0; i < ARRAY_COUNT(lacks); i++)
         if (text_contains(outcome.err, lacks[i]))
             skip_test("NOT CHECKED: %s", outcome.err);

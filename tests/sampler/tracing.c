@@ -468,7 +468,7 @@ Test(tracing, a_trigger_keeps_the_history_up_to_the_first_call)
     struct stand_in *machine = machine_with(HARDWARE_PT_SKYLAKE);
     const struct record_options options = {.trace = TRACE_BEST,
                                            .tracing.trigger = "./known:finish"};
-    assert_contains(refusal_of(machine, options), "only root");
+    assert_contains(refusal_of(machine, options), "probes need");
     machine->is_root = true;
     assert_contains(record_on(machine, options).notices, "'./known:finish' was never called");
 

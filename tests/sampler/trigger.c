@@ -1,6 +1,7 @@
 /* The trigger's uprobe on this machine's kernel, which needs no trace hardware. */
 #include "sampler/trace/trigger.h"
 #include "sampler/target/program.h"
+#include "tests/probes/support.h"
 #include "tests/sampler/run.h"
 
 #include <unistd.h>
@@ -40,14 +41,18 @@ static bool fires_on(const char *function)
     return has_fired;
 }
 
-Test(trigger, fires_in_later_threads_and_children_and_leaves_no_probe, .init = require_perf_events)
+Test(trigger, fires_in_later_threads_and_children_and_leaves_no_probe, .init = require_probes)
 {
-    if (access(UPROBE_EVENTS, W_OK) != 0)
-        skip_test("uprobes need root and a mounted tracefs");
     build_program("record_target.c", "target", "");
     shell_ok("cp target other");
     cr_assert(fires_on("./target:in_thread"));
     cr_assert(fires_on("./target:in_child"));
     cr_assert(!fires_on("./other:in_child"));
-    assert_lacks(shell_ok("cat " UPROBE_EVENTS).out, scratch_dir());
+    struct tracefs tracefs;
+    struct error error;
+    cr_assert(tracefs_open(&tracefs, running_kernel(), &error));
+    assert_lacks(test_keep(kernel_read_text(tracefs.kernel, "%s/uprobe_events", tracefs.root))
+                     ?: "",
+                 scratch_dir());
+    tracefs_close(&tracefs);
 }

@@ -70,6 +70,8 @@ static int append_file(struct kernel *kernel, const char *path, const char *text
         return -ENOENT;
     if (!machine->is_root)
         return -EACCES;
+    if (!*text)
+        return 0;
     const bool defines = text_starts_with(text, "p:");
     if (!defines && !machine->uprobe)
         return -ENOENT;
@@ -80,7 +82,10 @@ static int append_file(struct kernel *kernel, const char *path, const char *text
     stand_in_set_file(
         machine, test_printf("/sys/kernel/tracing/events/%.*s/id", (int)strcspn(rest, " \n"), rest),
         defines ? test_printf("%d", STAND_IN_UPROBE_ID) : NULL);
-    machine->uprobe = defines ? test_printf("%.*s", (int)strcspn(rest, "\n"), rest) : NULL;
+    const size_t blank = text_ends_with(rest, " \n");
+    machine->uprobe =
+        defines ? test_printf("%.*s", (int)(strcspn(rest, "\n") - blank), rest) : NULL;
+    stand_in_set_file(machine, UPROBE_EVENTS, defines ? text : NULL);
     return (int)strlen(text);
 }
 
