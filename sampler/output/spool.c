@@ -1,7 +1,13 @@
 #include "sampler/output/spool.h"
 
+#include "sampler/kernel.h"
+
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
+
+static const uint64_t IDLE_INTERVAL_NS = NS_PER_SECOND / 4;
 
 struct spool {
     struct spool_consumer consumer;
@@ -19,15 +25,21 @@ struct spool {
 /* Swaps the waiting records for `batch`'s storage. False when there will be no more. */
 static bool take_batch(struct spool *spool, byte_buffer *batch)
 {
+    const uint64_t until_ns = monotonic_ns() + IDLE_INTERVAL_NS;
+    const struct timespec until = {(time_t)(until_ns / NS_PER_SECOND),
+                                   (long)(until_ns % NS_PER_SECOND)};
     pthread_mutex_lock(&spool->lock);
-    while (spool->waiting.count == 0 && !spool->is_finishing)
-        pthread_cond_wait(&spool->changed, &spool->lock);
+    while (spool->waiting.count == 0 && !spool->is_finishing &&
+           pthread_cond_clockwait(&spool->changed, &spool->lock, CLOCK_MONOTONIC, &until) !=
+               ETIMEDOUT)
+        continue;
+    const bool goes_on = spool->waiting.count > 0 || !spool->is_finishing;
     const byte_buffer taken = spool->waiting;
     spool->waiting = *batch;
     spool->waiting.count = 0;
     pthread_mutex_unlock(&spool->lock);
     *batch = taken;
-    return batch->count > 0;
+    return goes_on;
 }
 
 static void *consume(void *argument)

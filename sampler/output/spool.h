@@ -12,7 +12,7 @@
 struct spool_consumer {
     void *context;
     bool (*begin)(void *context, struct error *error);
-    /* Gets one or more whole rounds. */
+    /* Gets one or more whole rounds, or nothing after a quarter of a second without any. */
     bool (*store)(void *context, struct bytes records, struct error *error);
 };
 

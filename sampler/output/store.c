@@ -171,7 +171,10 @@ bool store_add_round(struct store *store, struct bytes records, struct error *er
             !write_compacted(store, error))
             return false;
     }
-    return records.size == 0 || write_round(store, error);
+    /* A runtime may write its names while none of its threads is sampled. */
+    if (records.size == 0)
+        return !store->jit || jit_watch_visit(store->jit, store->writer, error);
+    return write_round(store, error);
 }
 
 /* The kernel reports a loss only ahead of the next record that fits, so the last goes unsaid. */

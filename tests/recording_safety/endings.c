@@ -196,3 +196,15 @@ Test(endings, a_killed_recorder_leaves_its_probe_hits)
     /* The next recorder removes the definitions that this one has left. */
     shell_ok("tracer record --probe touch ./endings work 1");
 }
+
+Test(endings, names_of_generated_code_are_stored_even_while_no_record_comes)
+{
+    start_until_pause(test_printf(
+        "env MAP_CODE=1 %s sh -c 'echo $$ >program; exec ./endings pause 100'", prepare(SAMPLED)));
+    await_touches(SAMPLED, 100);
+    const struct outcome stored = shell(
+        "map=/tmp/perf-$(cat program).map; trap 'rm $map' EXIT; echo '1000 10 late' >$map; "
+        "for try in $(seq 400); do grep -qa TRCRJIT tracer.data && exit; sleep 0.05; done; exit 1");
+    resume();
+    cr_assert_eq(stored.status, 0);
+}

@@ -185,3 +185,10 @@ Test(load, max_size_cuts_a_hardware_trace_and_counts_the_samples_that_it_drops)
     cr_assert_eq(totals.samples + totals.lost, FLOOD_STEPS * SAMPLES_PER_STEP);
     cr_assert_eq(json_u64(report_json(""), "lost"), totals.lost);
 }
+
+Test(load, more_emulated_processes_than_there_are_channels)
+{
+    const enum source source = ARCH_HOST == ARCH_ARM64 ? EMULATED_ARM64 : EMULATED_X86_64;
+    shell_ok("%s ./endings processes 2100", prepare(source));
+    cr_assert_eq(touches(source), 2100);
+}

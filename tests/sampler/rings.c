@@ -92,6 +92,8 @@ static bool begin_nothing(void *context, struct error *error)
 
 static bool store_when_allowed(void *context, struct bytes records, struct error *error)
 {
+    if (records.size == 0)
+        return true;
     (void)error;
     struct slow_writer *writer = context;
     if (writer->stored.count == 0) {

@@ -98,6 +98,7 @@ int main(int argc, char **argv)
 {
     const char *mode = argc > 2 ? argv[1] : "";
     const long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+    alarm(150); /* so that a failed test leaves no process behind */
     if (strcmp(mode, "threads") == 0) {
         run_threads(count);
         return 0;
@@ -108,6 +109,9 @@ int main(int argc, char **argv)
     }
     if (strcmp(mode, "daemon") == 0)
         daemonize();
+    if (getenv("MAP_CODE") && mmap(NULL, LARGEST_PAGE, PROT_READ | PROT_EXEC,
+                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        return 99;
     work(count);
     if (strcmp(mode, "pause") == 0) {
         pause_at("paused");
