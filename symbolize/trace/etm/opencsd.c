@@ -248,31 +248,38 @@ static uint32_t trace_id_of(const struct trace_recording *recording, const struc
            ETM_CHANNEL_COUNT;
 }
 
+/*
+ * OpenCSD 1.3 refuses packet callbacks on an ETE decoder. That is its ETMv4 decoder with the
+ * version taken from TRCDEVARCH, so the version is put where the ETMv4 decoder looks for it.
+ */
+static uint32_t idr1_with_version(const struct etm_unit *unit)
+{
+    enum {
+        IDR1_VERSION_MASK = 0xff0
+    };
+    if (!unit->is_ete)
+        return (uint32_t)unit->trcidr1;
+    const uint64_t major = unit->trcdevarch >> 12 & 0xf;
+    const uint64_t minor = unit->trcdevarch >> 16 & 0xf;
+    return (uint32_t)((unit->trcidr1 & ~(uint64_t)IDR1_VERSION_MASK) | major << 8 | minor << 4);
+}
+
 static bool add_decoder(dcd_tree_handle_t tree, const struct etm_unit *unit, uint32_t trace_id,
                         struct session *session)
 {
-    const ocsd_ete_cfg ete = {(uint32_t)unit->trcidr0,
-                              (uint32_t)unit->trcidr1,
-                              (uint32_t)unit->trcidr2,
-                              (uint32_t)unit->trcidr8,
-                              (uint32_t)unit->trcdevarch,
-                              (uint32_t)unit->trcconfigr,
-                              trace_id,
-                              ARCH_AA64,
-                              profile_CortexA};
-    const ocsd_etmv4_cfg etm = {.reg_idr0 = ete.reg_idr0,
-                                .reg_idr1 = ete.reg_idr1,
-                                .reg_idr2 = ete.reg_idr2,
-                                .reg_idr8 = ete.reg_idr8,
-                                .reg_configr = ete.reg_configr,
-                                .reg_traceidr = trace_id,
-                                .arch_ver = ARCH_AA64,
-                                .core_prof = profile_CortexA};
+    const ocsd_etmv4_cfg config = {.reg_idr0 = (uint32_t)unit->trcidr0,
+                                   .reg_idr1 = idr1_with_version(unit),
+                                   .reg_idr2 = (uint32_t)unit->trcidr2,
+                                   .reg_idr8 = (uint32_t)unit->trcidr8,
+                                   .reg_configr = (uint32_t)unit->trcconfigr,
+                                   .reg_traceidr = trace_id,
+                                   .arch_ver = ARCH_AA64,
+                                   .core_prof = profile_CortexA};
     unsigned char channel;
-    if (ocsd_dt_create_decoder(
-            tree, unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I,
-            session->channels ? OCSD_CREATE_FLG_PACKET_PROC : OCSD_CREATE_FLG_FULL_DECODER,
-            unit->is_ete ? (const void *)&ete : (const void *)&etm, &channel) != OCSD_OK)
+    if (ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I,
+                               session->channels ? OCSD_CREATE_FLG_PACKET_PROC
+                                                 : OCSD_CREATE_FLG_FULL_DECODER,
+                               &config, &channel) != OCSD_OK)
         return false;
     if (session->channels) {
         session->channels[trace_id].is_emulated = session->is_emulated;
