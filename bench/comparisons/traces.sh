@@ -26,8 +26,11 @@ compare_decoders() {
     at_most 'peak memory in MB' "$(cat all-jobs.memory) * 1024 / 1e6" 500
 }
 
-compare_decoders Lua lua5.4 "$bench/programs/workload.lua" 8
-compare_decoders CPython /usr/bin/python3 -c "
-import sys; sys.argv[1:] = [0]; sys.dont_write_bytecode = True; sys.path.insert(0, '$bench/programs')
+compare_decoders Lua lua5.4 "$bench/programs/workload.lua" 4
+# Naming CPython's code takes the same time for any length of trace, so two lengths are timed.
+for rounds in 20 75; do
+    compare_decoders CPython /usr/bin/python3 -B -c "
+import sys; sys.argv[1:] = [0]; sys.path.insert(0, '$bench/programs')
 import workload
-for _ in range(${PYTHON_ROUNDS:-150}): workload.one_round()"
+for _ in range($rounds): workload.one_round()"
+done
