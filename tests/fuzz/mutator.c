@@ -13,7 +13,7 @@ typedef VEC(struct part) parts;
 
 static uint64_t random_below(uint64_t *state, uint64_t bound)
 {
-    return (hash_combine(++*state, 0) >> 8) % bound;
+    return (hash_combine(++*state, 0) >> 8) % MAX_OF(bound, 1);
 }
 
 /* The attributes, each record and each run of trace. */
