@@ -8,6 +8,8 @@ struct annotator {
     /* The last cost that was added to each total, so that recursion counts once. */
     u32_vec instruction_stamps;
     u32_vec line_stamps;
+    /* By stack: the next one below that ends in the function, at a place that is new there. */
+    uint32_t *next_visit;
 };
 
 static const struct profile_frame *frame_at(const struct annotator *annotator, uint32_t frame)
@@ -36,6 +38,23 @@ static bool pop_instruction(const struct annotator *annotator, uint32_t *stack,
         *stack = nodes[*stack].caller;
     } while (*stack != EMPTY_STACK && frame_at(annotator, found->outer_frame)->is_inlined);
     return found->frame != NO_ID;
+}
+
+/* A walk by these links meets each of the function's places once, however deep it recurses. */
+static uint32_t *link_visits(const struct annotator *annotator)
+{
+    const struct stack_table *stacks = &annotator->profile->stacks;
+    uint32_t *next = xcalloc(stacks->nodes.count, sizeof *next);
+    AUTO_FREE bool *is_visited = xcalloc(stacks->nodes.count, sizeof *is_visited);
+    for (uint32_t stack = 1; stack < stacks->nodes.count; stack++) {
+        uint32_t below = stack;
+        struct annotated_instruction found;
+        is_visited[stack] = pop_instruction(annotator, &below, &found);
+        next[stack] = is_visited[below] ? below : next[below];
+        for (uint32_t at = next[stack]; is_visited[stack] && at != EMPTY_STACK; at = next[at])
+            is_visited[stack] = stacks->nodes.items[at].item != found.inner_frame;
+    }
+    return next;
 }
 
 static uint32_t find_instruction(const struct annotator *annotator, uint32_t frame)
@@ -83,8 +102,9 @@ static void gather_instructions(struct annotator *annotator, const uint64_t *sel
         }
     }
     for (uint32_t leaf = 1; leaf < profile->stacks.nodes.count; leaf++)
-        for (uint32_t stack = leaf; self_weights[leaf] && stack != EMPTY_STACK;)
-            if (pop_instruction(annotator, &stack, &found) &&
+        for (uint32_t stack = leaf; self_weights[leaf] && stack != EMPTY_STACK;
+             stack = annotator->next_visit[stack])
+            if (pop_instruction(annotator, &(uint32_t){stack}, &found) &&
                 find_instruction(annotator, found.inner_frame) == NO_ID)
                 add_instruction(annotator, found);
 
@@ -143,10 +163,10 @@ static void add_stack_cost(struct annotator *annotator, uint32_t leaf, uint64_t 
 {
     struct annotation *annotation = annotator->annotation;
     uint32_t function_stamp = EMPTY_STACK;
-    for (uint32_t stack = leaf; stack != EMPTY_STACK;) {
+    for (uint32_t stack = leaf; stack != EMPTY_STACK; stack = annotator->next_visit[stack]) {
         const bool is_self = stack == leaf;
         struct annotated_instruction found;
-        if (!pop_instruction(annotator, &stack, &found))
+        if (!pop_instruction(annotator, &(uint32_t){stack}, &found))
             continue;
         const uint32_t index = find_instruction(annotator, found.inner_frame);
         const uint32_t line = annotator->line_of_instruction.items[index];
@@ -180,6 +200,7 @@ void annotation_build(struct annotation *annotation, const struct profile *profi
     *annotation = (struct annotation){.function = function};
     struct annotator annotator = {.annotation = annotation, .profile = profile};
     AUTO_FREE uint64_t *self_weights = profile_self_weights(profile, event);
+    annotator.next_visit = link_visits(&annotator);
     gather_instructions(&annotator, self_weights);
     gather_lines(&annotator);
     vec_resize(&annotator.instruction_stamps, annotation->instructions.count);
@@ -189,6 +210,7 @@ void annotation_build(struct annotation *annotation, const struct profile *profi
             add_stack_cost(&annotator, leaf, self_weights[leaf]);
     add_sites(&annotator, dispatch);
 
+    free(annotator.next_visit);
     id_map_free(&annotator.index_of_byte);
     vec_free(&annotator.line_of_instruction);
     vec_free(&annotator.instruction_stamps);

@@ -161,12 +161,28 @@ cost_rows call_tree_build(const struct profile *profile, uint32_t event,
     return list_in_preorder(&nodes);
 }
 
+/* By stack: the nearest one below it that ends in another function. The caller frees the list. */
+static uint32_t *link_past_recursion(const struct profile *profile)
+{
+    const struct stack_node *links = profile->stacks.nodes.items;
+    const struct profile_frame *frames = profile->frames.items;
+    uint32_t *outer = xcalloc(profile->stacks.nodes.count, sizeof *outer);
+    for (size_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        const uint32_t caller = links[stack].caller;
+        const bool recurses = caller != EMPTY_STACK && frames[links[caller].item].function ==
+                                                           frames[links[stack].item].function;
+        outer[stack] = recurses ? outer[caller] : caller;
+    }
+    return outer;
+}
+
 cost_rows call_tree_callers(const struct profile *profile, uint32_t event, const bool *callees)
 {
     AUTO_FREE uint32_t *by_function = group_frames(profile, GROUP_BY_FUNCTION);
     AUTO_FREE uint32_t *by_line = group_frames(profile, GROUP_BY_LINE);
     AUTO_FREE uint64_t *weights = profile_self_weights(profile, event);
     AUTO_FREE uint64_t *calls = calls_by_stack(profile, event);
+    AUTO_FREE uint32_t *outer = link_past_recursion(profile);
     CLEANUP(stack_table_free) struct stack_table inverted;
     stack_table_init(&inverted);
     struct tree_nodes nodes = {.profile = profile, .table = &inverted};
@@ -175,18 +191,16 @@ cost_rows call_tree_callers(const struct profile *profile, uint32_t event, const
     const struct stack_node *links = profile->stacks.nodes.items;
     for (uint32_t leaf = 1; leaf < profile->stacks.nodes.count; leaf++) {
         uint32_t path = EMPTY_STACK;
-        uint32_t previous_function = NO_ID;
         const uint64_t own_calls =
             callees[profile->frames.items[links[leaf].item].function] ? calls[leaf] : 0;
         for (uint32_t at = leaf; (weights[leaf] || own_calls) && at != EMPTY_STACK;
-             at = links[at].caller) {
+             at = outer[at]) {
             const struct profile_frame *frame = &profile->frames.items[links[at].item];
             const bool is_root = path == EMPTY_STACK;
-            if (is_root ? !callees[frame->function] : frame->function == previous_function)
+            if (is_root && !callees[frame->function])
                 continue;
             path = stack_table_push(&inverted, path,
                                     (is_root ? by_function : by_line)[links[at].item]);
-            previous_function = frame->function;
             vec_resize(&nodes.rows, inverted.nodes.count);
             nodes.rows.items[path].calls += own_calls;
             add_to_row(&nodes.rows.items[path], at == leaf ? weights[leaf] : 0, weights[leaf],

@@ -37,13 +37,17 @@ static bool take_number(struct bytes *text, uint64_t *value)
     return true;
 }
 
-static struct bytes next_line(struct cursor *cursor)
+static struct bytes next_line(struct perf_map_reader *reader)
 {
+    struct cursor *cursor = &reader->cursor;
+    /* Otherwise a file with only carriage returns would be one entry with a long name. */
+    if (reader->line_number == 0)
+        reader->line_end = memchr(cursor->data, '\n', cursor->size) ? '\n' : '\r';
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (cursor->position == 0 && cursor->size >= 3 && memcmp(cursor->data, byte_order_mark, 3) == 0)
         cursor_skip(cursor, 3);
     const uint8_t *start = cursor->data + cursor->position;
-    const uint8_t *newline = memchr(start, '\n', cursor_remaining(cursor));
+    const uint8_t *newline = memchr(start, reader->line_end, cursor_remaining(cursor));
     const struct bytes line =
         cursor_bytes(cursor, newline ? (size_t)(newline - start) : cursor_remaining(cursor));
     cursor_skip(cursor, newline != NULL);
@@ -54,7 +58,7 @@ bool perf_map_next(struct perf_map_reader *reader, struct perf_map_entry *entry)
 {
     while (cursor_remaining(&reader->cursor)) {
         entry->file_offset = reader->cursor.position;
-        entry->name = next_line(&reader->cursor);
+        entry->name = next_line(reader);
         reader->line_number++;
         if (entry->name.size == 0)
             continue;

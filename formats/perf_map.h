@@ -15,6 +15,7 @@ struct perf_map_entry {
 /* Start with {cursor_over(contents)}. */
 struct perf_map_reader {
     struct cursor cursor;
+    uint8_t line_end;
     uint64_t line_number;
     uint64_t bad_lines;
     uint64_t first_bad_line;

@@ -112,6 +112,19 @@ Test(odd_files, paths_and_perf_maps_give_one_result_in_any_locale)
                               "I \xc3\xa9  (x) 1\n");
 }
 
+Test(odd_files, a_perf_map_with_only_carriage_returns_has_lines_too)
+{
+    struct synthetic recording = {0};
+    synthetic_event(&recording, "cpu-clock", 0);
+    synthetic_map(&recording, PID, 0x1000, 0x1000, 0, PERF_ANONYMOUS_NAME);
+    for (uint64_t address = 0x1000; address <= 0x1010; address += 0x10)
+        synthetic_sample(&recording,
+                         (struct synthetic_sample){.pid = PID, .user_address = address});
+    synthetic_write(&recording, "tracer.data");
+    shell_ok("printf '1000 10 one\\r1010 10 two\\r' >perf-%d.map", PID);
+    cr_assert_str_eq(folded_stacks("--symfs ."), "one 1\ntwo 1\n");
+}
+
 static void assert_refused(const char *command, const char *cause)
 {
     const struct outcome outcome = shell("%s", command);

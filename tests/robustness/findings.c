@@ -36,6 +36,13 @@ Test(findings, jumps_to_nowhere_on_a_deep_stack_do_not_cost_its_depth_each)
     cr_assert_geq(json_u64(json_named(report, "functions", "three"), "self"), 200000);
 }
 
+Test(findings, views_of_a_deep_recursion_do_not_cost_its_square)
+{
+    record_traced(ARCH_HOST, "strays.c", "-static", "100000 1");
+    assert_contains(run_capped("report --callers dive").out, "main");
+    assert_contains(run_capped("annotate dive").out, "dive(depth - 1, rounds);");
+}
+
 static void append_entry(byte_buffer *section, uint32_t id, const void *body, size_t size)
 {
     buffer_append_u32(section, (uint32_t)(sizeof id + size));
