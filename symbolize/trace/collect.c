@@ -176,6 +176,8 @@ static void group_leaves(struct collector *collector, bool by_line)
 {
     const uint32_t *innermost = by_line ? collector->first_of_line : collector->first_of_function;
     vec_foreach (range, &collector->leaves_of_block) {
+        if (range->count == 0)
+            continue;
         struct leaf *leaves = collector->leaves.items + range->first;
         uint32_t count = 0;
         for (uint32_t i = 0; i < range->count; i++) {

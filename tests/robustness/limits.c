@@ -260,6 +260,31 @@ Test(limits, long_symbols_are_cut)
     cr_assert_eq(strlen(name_of(test_printf("f%sx", repeated(".cold", 400000)))), 65536);
 }
 
+Test(limits, losses_of_trace_do_not_cost_their_square)
+{
+    enum {
+        COUNT = 200000
+    };
+    struct synthetic recording = begin_recording();
+    const struct perf_event_attr attr = recording.metadata.events.items[0].attr;
+    synthetic_write(&recording, "tracer.data");
+    AUTO_BUFFER byte_buffer records = {0};
+    pt_info_append(&(struct pt_info){.pmu_type = 8}, NULL, &records);
+    const struct perf_sample_id id = {.pid = PID, .tid = PID, .event_id = 1};
+    for (uint64_t offset = 0; offset < 8 * COUNT; offset += 8) {
+        perf_aux_append(&attr, &id, &(struct perf_aux){offset, 8, PERF_AUX_FLAG_TRUNCATED},
+                        &records);
+        perf_auxtrace_append(
+            &(struct perf_auxtrace){.size = 8, .aux_offset = offset, .tid = PID, .cpu = -1},
+            &records);
+        buffer_append_u64(&records, 0);
+    }
+    append_records(&records, 1);
+    const json_t *report = parse_json(run_capped("report --json").out);
+    /* With nothing to decode between them, they are one gap. */
+    cr_assert_eq(json_u64(json_object_get(report, "trace"), "losses"), 1);
+}
+
 Test(limits, stored_perf_maps)
 {
     struct synthetic recording = begin_recording();

@@ -11,12 +11,17 @@ static const size_t MAX_SEGMENT_SIZE = 128 * MIB;
 /* For a trace without time, which is then read against the last state of its process. */
 static const uint64_t LATEST_TIME = UINT64_MAX - 1;
 
+/* Where trace is missing. */
+struct loss {
+    unsigned __int128 place;
+};
+
 struct splitter {
     struct trace_recording *recording;
     struct pt_settings settings;
     trace_segments *segments;
-    u64_vec losses; /* the buffer's offsets at which trace is missing */
-    bool is_open;   /* the last segment can take more bytes */
+    VEC(struct loss) losses;
+    bool is_open; /* the last segment can take more bytes */
     bool follows_loss;
 };
 
@@ -35,13 +40,30 @@ static int compare_chunks(const void *left, const void *right)
                                             : COMPARE(a->bytes.data, b->bytes.data);
 }
 
-static void find_losses(struct splitter *splitter, const struct perf_auxtrace *buffer)
+/* Sorts by the buffer's CPU, or else its thread, and then by the offset. */
+static unsigned __int128 place_of(int32_t cpu, int32_t tid, uint64_t aux_offset)
 {
-    splitter->losses.count = 0;
-    vec_foreach (account, &splitter->recording->accounts)
-        if ((account->aux.flags & PERF_AUX_FLAG_TRUNCATED) &&
-            (buffer->cpu >= 0 ? account->id.cpu == buffer->cpu : account->id.tid == buffer->tid))
-            vec_push(&splitter->losses, account->aux.aux_offset + account->aux.size);
+    const uint64_t owner = cpu >= 0 ? id_pair(1, (uint32_t)cpu) : (uint32_t)tid;
+    return (unsigned __int128)owner << 64 | aux_offset;
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+    return COMPARE(((const struct loss *)left)->place, ((const struct loss *)right)->place);
+}
+
+/* An account does not say whether its buffer is a CPU's or a thread's, so it stands for both. */
+static void find_losses(struct splitter *splitter)
+{
+    vec_foreach (account, &splitter->recording->accounts) {
+        if (!(account->aux.flags & PERF_AUX_FLAG_TRUNCATED))
+            continue;
+        const uint64_t end = account->aux.aux_offset + account->aux.size;
+        vec_push(&splitter->losses, (struct loss){place_of(account->id.cpu, account->id.tid, end)});
+        if (account->id.cpu >= 0)
+            vec_push(&splitter->losses, (struct loss){place_of(-1, account->id.tid, end)});
+    }
+    vec_sort(&splitter->losses, compare_losses);
 }
 
 /* Two snapshots of one ring may share bytes. Drops those from `next`, if it goes on from there. */
@@ -142,9 +164,13 @@ static void add_chunk(struct splitter *splitter, uint32_t index)
 {
     const struct trace_chunk *chunk = &splitter->recording->chunks.items[index];
     size_t position = 0;
-    vec_foreach (loss, &splitter->losses) {
-        const uint64_t end = *loss - chunk->head.aux_offset;
-        if (end <= position || end > chunk->bytes.size)
+    const unsigned __int128 start =
+        place_of(chunk->head.cpu, chunk->head.tid, chunk->head.aux_offset);
+    for (size_t i = vec_count_at_most(&splitter->losses, place, start);
+         i < splitter->losses.count && splitter->losses.items[i].place - start <= chunk->bytes.size;
+         i++) {
+        const size_t end = (size_t)(splitter->losses.items[i].place - start);
+        if (end == position)
             continue;
         add_bytes(splitter, index, position, end);
         note_loss(splitter);
@@ -157,10 +183,9 @@ void pt_split(struct trace_recording *recording, trace_segments *segments)
 {
     struct splitter splitter = {recording, pt_settings_of(recording), segments, {0}, false, false};
     vec_sort(&recording->chunks, compare_chunks);
+    find_losses(&splitter);
     for (uint32_t i = 0; i < recording->chunks.count; i++) {
         struct trace_chunk *chunk = &recording->chunks.items[i];
-        if (i == 0 || chunk[-1].head.buffer != chunk->head.buffer)
-            find_losses(&splitter, &chunk->head);
         const bool is_last =
             i + 1 == recording->chunks.count || chunk[1].head.buffer != chunk->head.buffer;
         const bool is_joined = !is_last && join(&splitter, chunk, chunk + 1);
