@@ -7,25 +7,32 @@
 
 #include <dwarf.h>
 
-/* OpenCSD follows a freed pointer when it takes back an atom that addresses have followed. */
-Test(findings, a_misprediction_after_an_address_is_a_gap)
+/* Puts packets in place of those of ./tracer.data, after its first `kept` bytes of trace. */
+static void assert_packets_give_a_gap(size_t kept, const char *packets)
 {
-    enum {
-        HEADER_SIZE = 16 /* A-sync, trace info and trace on */
-    };
-    /* Atoms, an address as before, and then a misprediction, alone or after a cancel. */
-    static const char *const cases[] = {"\xf7\x92\x30", "\xf7\x92\xf7\x2f\x01", "\xf7\x92\xf7\x34",
-                                        "\xf7\x92\xf7\xf7\x38"};
-    trace_subject(ARCH_ARM64);
     const struct bytes file = read_scratch_file("tracer.data");
     const struct bytes trace = first_trace_in(file);
-    AUTO_FREE uint8_t *copy = xcopy(file.data, file.size);
-    char *packets = (char *)copy + (trace.data - file.data) + HEADER_SIZE;
-    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
-        strncpy(packets, cases[i], trace.size - HEADER_SIZE);
-        write_scratch_file("tracer.data", (struct bytes){copy, file.size});
-        cr_assert_gt(json_u64(json_object_get(report_json(""), "trace"), "gaps"), 0, "%zu", i);
-    }
+    AUTO_FREE char *copy = xcopy(file.data, file.size);
+    strncpy(copy + (trace.data - file.data) + kept, packets, trace.size - kept);
+    write_scratch_file("damaged.data", (struct bytes){(const uint8_t *)copy, file.size});
+    cr_assert_gt(json_u64(json_object_get(report_json("-i damaged.data"), "trace"), "gaps"), 0);
+}
+
+/* Each of these crashes OpenCSD 1.3 if it gets that far. */
+Test(findings, damaged_etm_packets_give_a_gap)
+{
+    enum {
+        UP_TO_TRACE_ON = 16,
+        UP_TO_CONTEXT = 30,
+    };
+    trace_subject(ARCH_ARM64);
+    /* Atoms and an address, and then a misprediction, alone or after a cancel. */
+    assert_packets_give_a_gap(UP_TO_TRACE_ON, "\xf7\x92\x30");
+    assert_packets_give_a_gap(UP_TO_TRACE_ON, "\xf7\x92\xf7\x2f\x01");
+    assert_packets_give_a_gap(UP_TO_TRACE_ON, "\xf7\x92\xf7\x34");
+    assert_packets_give_a_gap(UP_TO_TRACE_ON, "\xf7\x92\xf7\xf7\x38");
+    /* An atom at the very last address. The misprediction leaves the decoding to OpenCSD. */
+    assert_packets_give_a_gap(UP_TO_CONTEXT, "\xff\x9d\xff\xff\xff\xff\xff\xff\xff\xff\xff\x30");
 }
 
 Test(findings, jumps_to_nowhere_on_a_deep_stack_do_not_cost_its_depth_each)

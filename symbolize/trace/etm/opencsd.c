@@ -348,8 +348,10 @@ static bool set_element_callback(dcd_tree_handle_t tree, struct session *session
 
 static bool attach_follower(dcd_tree_handle_t tree, struct session *session)
 {
+    /* In the last page, where no code is, addresses wrap around within OpenCSD's cache. */
+    const uint64_t last_address = UINT64_MAX - 4 * KIB;
     return set_element_callback(tree, session) &&
-           ocsd_dt_add_callback_trcid_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
+           ocsd_dt_add_callback_trcid_mem_acc(tree, 0, last_address, OCSD_MEM_SPACE_ANY, read_code,
                                               session) == OCSD_OK;
 }
 
