@@ -15,13 +15,15 @@ static void assert_packets_give_a_gap(size_t kept, const char *packets)
     AUTO_FREE char *copy = xcopy(file.data, file.size);
     strncpy(copy + (trace.data - file.data) + kept, packets, trace.size - kept);
     write_scratch_file("damaged.data", (struct bytes){(const uint8_t *)copy, file.size});
-    cr_assert_gt(json_u64(json_object_get(report_json("-i damaged.data"), "trace"), "gaps"), 0);
+    cr_assert_gt(json_u64(json_object_get(report_json("-i damaged.data"), "trace"), "gaps"), 0,
+                 "%zu bytes", strlen(packets));
 }
 
 /* Each of these crashes OpenCSD 1.3 if it gets that far. */
 Test(findings, damaged_etm_packets_give_a_gap)
 {
     enum {
+        UP_TO_SYNC = 12,
         UP_TO_TRACE_ON = 16,
         UP_TO_CONTEXT = 30,
     };
@@ -31,6 +33,9 @@ Test(findings, damaged_etm_packets_give_a_gap)
     assert_packets_give_a_gap(UP_TO_TRACE_ON, "\xf7\x92\xf7\x2f\x01");
     assert_packets_give_a_gap(UP_TO_TRACE_ON, "\xf7\x92\xf7\x34");
     assert_packets_give_a_gap(UP_TO_TRACE_ON, "\xf7\x92\xf7\xf7\x38");
+    /* An exception that is committed without its address: outright, and for a false depth. */
+    assert_packets_give_a_gap(UP_TO_CONTEXT, "\x06\x05\x2d\x01\xf7");
+    assert_packets_give_a_gap(UP_TO_SYNC, "\x01\x04\x7f\x06\x05\x2d\x01\xf7");
     /* An atom at the very last address. The misprediction leaves the decoding to OpenCSD. */
     assert_packets_give_a_gap(UP_TO_CONTEXT, "\xff\x9d\xff\xff\xff\xff\xff\xff\xff\xff\xff\x30");
 }

@@ -13,6 +13,8 @@ enum {
 struct watcher {
     struct follower *timed; /* if the trace's timestamps are for it */
     uint64_t atoms_since_address;
+    uint32_t max_speculation;
+    bool awaits_address; /* of an exception */
 };
 
 /* In a formatted buffer, the traces of several CPUs take turns. */
@@ -135,6 +137,17 @@ static bool mispredicts_past_address(struct watcher *watcher, const ocsd_etmv4_i
     return *atoms == 0 && type != ETM4_PKT_I_CANCEL_F1;
 }
 
+/* It also reads beyond its stack if an exception is committed before its address has come. */
+static bool commits_too_early(struct watcher *watcher, const ocsd_etmv4_i_pkt *packet)
+{
+    const bool is_address =
+        packet->type >= ETM4_PKT_I_ADDR_CTXT_L_32IS0 && packet->type < ETM4_PKT_I_Q;
+    if (is_address || packet->type == ETM4_PKT_I_EXCEPT)
+        watcher->awaits_address = !is_address;
+    return watcher->awaits_address && packet->pkt_valid.bits.commit_elem_valid &&
+           packet->commit_elements;
+}
+
 /* Sees each packet just before the decoder does. */
 static void watch_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
                          const void *data, uint32_t size, const uint8_t *bytes)
@@ -147,7 +160,10 @@ static void watch_packet(const void *context, ocsd_datapath_op_t operation, ocsd
     /* OpenCSD reads the code that follows a timestamp before it hands that on as an element. */
     if (packet->type == ETM4_PKT_I_TIMESTAMP && watcher->timed)
         follower_set_time(watcher->timed, packet->ts.timestamp);
-    if (mispredicts_past_address(watcher, packet))
+    /* A greater depth would have every packet commit at once. */
+    if (packet->type == ETM4_PKT_I_TRACE_INFO)
+        packet->curr_spec_depth = MIN_OF(packet->curr_spec_depth, watcher->max_speculation);
+    if (commits_too_early(watcher, packet) || mispredicts_past_address(watcher, packet))
         packet->type = ETM4_PKT_I_BAD_SEQUENCE;
 }
 
@@ -287,6 +303,7 @@ static bool add_decoder(dcd_tree_handle_t tree, const struct etm_unit *unit, uin
     }
     /* Hardware stamps its trace by a clock that the records do not use. */
     struct watcher *watcher = &session->watchers[trace_id];
+    watcher->max_speculation = (uint32_t)unit->trcidr8;
     watcher->timed = session->is_emulated ? session->follower : NULL;
     return ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
                                           (void *)watch_packet, watcher) == OCSD_OK;
