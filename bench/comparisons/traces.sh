@@ -1,11 +1,13 @@
 # Decoding Intel PT with call stacks and dispatch counts, beside libipt's bare block decoder and
 # perf, on emulated traces of Lua and CPython.
 
-if ! cc -O2 -D_GNU_SOURCE -DHAS_LIBIPT -I"$bench/.." "$bench/programs/pt_blocks.c" \
-    "$(dirname "$(command -v tracer)")/libtracer.a" -lipt -lzstd -o pt_blocks 2>/dev/null; then
+if ! echo '#include <intel-pt.h>' | cc -E -x c - >/dev/null 2>&1; then
     echo "PT decoding is left out: this machine has no libipt"
     exit 0
 fi
+cc -O2 -D_GNU_SOURCE -DHAS_LIBIPT -I"$bench/.." "$bench/programs/pt_blocks.c" \
+    "$(dirname "$(command -v tracer)")/libtracer.a" -Wl,--as-needed -lipt -lelf -lzstd -lz \
+    -ldeflate -llzma -liberty -lZydis -lcapstone -lm -pthread -o pt_blocks
 
 # compare_decoders NAME PROGRAM...
 compare_decoders() {
