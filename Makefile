@@ -164,7 +164,8 @@ bench:
 
 lint:
 	@.setup/packages install build test lint
-	clang-format --dry-run --Werror $(ALL_CODE)
+	@echo "  FORMAT"
+	@clang-format --dry-run --Werror $(ALL_CODE)
 	@$(MAKE) $(SUBMAKE_FLAGS) tidy
 
 tidy: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(ALL_CODE)))
@@ -180,7 +181,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(ALL_CODE))
 		>$@ 2>&1 || { cat $@; exit 1; }
 
 format:
-	clang-format -i $(ALL_CODE)
+	@clang-format -i $(ALL_CODE)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/output_file.h"
-#include "cli/record.h"
+#include "cli/record_options.h"
 #include "cli/stat_output.h"
 #include "cli/terminal.h"
 #include "sampler/output/describe.h"

@@ -3,6 +3,7 @@
 #include "cli/progress.h"
 #include "core/text.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -107,4 +108,11 @@ struct short_text duration_text(uint64_t nanoseconds)
 const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+void occupy_closed_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
 }

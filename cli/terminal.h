@@ -53,3 +53,6 @@ struct short_text duration_text(uint64_t nanoseconds); /* 12.3 ms */
 
 /* "s" unless the count is one. */
 const char *plural(uint64_t count);
+
+/* Else an output could become descriptor 2, and take in messages. A program sees no change. */
+void occupy_closed_standard_streams(void);
