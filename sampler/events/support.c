@@ -182,6 +182,9 @@ bool event_support_settle(const struct event_support *support, struct event *eve
                              event->name, support->paranoid_level);
         attr->exclude_kernel = attr->exclude_hv = true;
     }
+    /* An interrupt may come late, in the kernel. Linux 7.3 wants permission for that call chain. */
+    if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+        attr->exclude_callchain_kernel = attr->exclude_kernel;
     int failure;
     while ((failure = try_variants(support, attr, event->cpus.items[0])) &&
            event->takes_any_precision && attr->precise_ip)

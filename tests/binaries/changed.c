@@ -2,7 +2,8 @@
 #include "tests/binaries/inlined.h"
 
 #define RECORD "tracer record -e cpu-clock:u -F 4000"
-#define PERF_RECORD "perf record -q -N -e cpu-clock:u -F 4000 --call-graph dwarf -o tracer.data"
+#define PERF_RECORD \
+    "perf record -q -N -e cpu-clock:u -F 4000 --call-graph dwarf --user-callchains -o tracer.data"
 
 /* Keeps a process alive until the recorder has looked at it, however busy the machine is. */
 #define UNTIL_STORED(name)                                               \

@@ -60,7 +60,8 @@ Test(pack, takes_perfs_recordings)
     const char *const outputs[] = {"-o tracer.data", "-o - >tracer.data", "-z -o tracer.data"};
     for (size_t i = 0; i < ARRAY_COUNT(outputs); i++) {
         build_program("inlined.c", "inlined", "");
-        shell_ok("perf record -q -N -e cpu-clock:u -F 2000 --call-graph dwarf %s -- ./inlined",
+        shell_ok("perf record -q -N -e cpu-clock:u -F 2000 --call-graph dwarf --user-callchains %s "
+                 "-- ./inlined",
                  outputs[i]);
         assert_pack_is_faithful("inlined");
         assert_perf_reads_it();

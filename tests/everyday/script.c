@@ -29,7 +29,8 @@ Test(script, agrees_with_perf)
     require_perf_events();
     require_tool("perf");
     build_program("split.c", "prog", "-O0 -fno-omit-frame-pointer");
-    shell_ok("perf record -q -e cpu-clock:u,page-faults:u -g --sample-cpu -o tracer.data ./prog 100"
+    shell_ok("perf record -q -e cpu-clock:u,page-faults:u -g --user-callchains --sample-cpu -o "
+             "tracer.data ./prog 100"
              " && perf script -i tracer.data --no-inline >theirs && tracer script >ours");
     const char *const extracts[] = {
         "grep -E '^\\S' $1 | tr -s ' ' | sort",

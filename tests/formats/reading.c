@@ -27,10 +27,10 @@ static void read_from_perf(const char *options, const char *input)
     require_perf_events();
     require_tool("perf");
     build_program("split.c", "split", "");
-    shell_ok(
-        "perf record -q -N --no-bpf-event -e cpu-clock:u -c 1000000 --call-graph dwarf -m 512K "
-        "%s -- ./split 100",
-        options);
+    shell_ok("perf record -q -N --no-bpf-event -e cpu-clock:u -c 1000000 --call-graph dwarf "
+             "--user-callchains -m 512K "
+             "%s -- ./split 100",
+             options);
     const json_t *report = parse_json(shell_ok("%s --json", input).out);
     const size_t samples = count_lines(shell_ok("perf script -i perf.data -G -F tid").out);
     cr_assert_gt(samples, 0);

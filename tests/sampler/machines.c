@@ -78,6 +78,16 @@ Test(machines, paranoid_levels_are_named_with_their_fix)
     cr_assert_str_eq(record_on(machine, with_events("cycles:k")).notices, "");
 }
 
+Test(machines, user_samples_do_not_ask_for_the_kernels_call_chain)
+{
+    struct stand_in *machine = stand_in_create(MACHINE_INTEL);
+    machine->version = LINUX(7, 3);
+    machine->script = sample_each_cpu;
+    cr_assert_eq(
+        record_on(machine, (struct record_options){.program = WAITING_PROGRAM}).totals.samples,
+        STAND_IN_CPUS);
+}
+
 Test(machines, seccomp_is_told_from_paranoia)
 {
     static const int answers[] = {EPERM, EACCES, ENOSYS};

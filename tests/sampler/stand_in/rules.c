@@ -23,8 +23,11 @@ static int check_permission(struct stand_in *machine, const struct stand_in_even
     if (machine->is_root)
         return 0;
     const int64_t level = kernel_setting(&machine->kernel, "perf_event_paranoid", 2);
-    const bool sees_kernel =
-        !event->attr.exclude_kernel || (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_KERNEL);
+    const bool has_kernel_chain = machine->version >= LINUX(7, 3) &&
+                                  (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) &&
+                                  !event->attr.exclude_callchain_kernel;
+    const bool sees_kernel = !event->attr.exclude_kernel || has_kernel_chain ||
+                             (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_KERNEL);
     AUTO_FREE char *status = kernel_read_text(&machine->kernel, "/proc/%d/status", event->tid);
     const bool is_foreign = status && strtol(proc_field(status, "Uid"), NULL, 10) != STAND_IN_UID;
     return level > 2 || (level > 1 && sees_kernel) || (level > 0 && event->tid == -1) || is_foreign
