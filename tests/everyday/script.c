@@ -29,9 +29,9 @@ Test(script, agrees_with_perf)
     require_perf_events();
     require_tool("perf");
     build_program("split.c", "prog", "-O0 -fno-omit-frame-pointer");
-    shell_ok("perf record -q -e cpu-clock:u,page-faults:u -g --user-callchains --sample-cpu -o "
-             "tracer.data ./prog 100"
-             " && perf script -i tracer.data --no-inline >theirs && tracer script >ours");
+    shell_ok("perf record -q -e cpu-clock:u,page-faults:u -g --user-callchains --sample-cpu "
+             "-o tracer.data ./prog 100 && perf script -i tracer.data --no-inline >theirs && "
+             "tracer script | grep -v '(inlined)$' >ours");
     const char *const extracts[] = {
         "grep -E '^\\S' $1 | tr -s ' ' | sort",
         "grep -A1 ' cpu-clock:u: $' $1 | grep -E ' spin\\+0x.*prog\\)' | cut -c19-",
