@@ -2,8 +2,8 @@
 
 #include "cli/terminal.h"
 #include "cli/views/layout.h"
+#include "core/search_path.h"
 #include "core/text.h"
-#include "sampler/emulated/qemu.h"
 
 #include <errno.h>
 #include <fcntl.h>

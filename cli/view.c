@@ -1,7 +1,7 @@
 #include "cli/export.h"
 #include "cli/terminal.h"
+#include "core/search_path.h"
 #include "core/text.h"
-#include "sampler/emulated/qemu.h"
 
 #include <errno.h>
 #include <spawn.h>

@@ -2,10 +2,10 @@
 
 #include "core/cursor.h"
 #include "core/file.h"
+#include "core/search_path.h"
 #include "core/text.h"
 #include "symbolize/elf/image.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LOADER_CACHE_MAGIC "glibc-ld.so.cache1.1"
@@ -24,13 +24,6 @@ struct needs {
     const char *runpath;
 };
 
-static bool is_executable(const struct search *search, const char *path)
-{
-    (void)search;
-    struct stat file;
-    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
-}
-
 static bool is_loadable(const struct search *search, const char *path)
 {
     struct error error;
@@ -41,14 +34,13 @@ static bool is_loadable(const struct search *search, const char *path)
 }
 
 static const char *find_in_folders(const struct search *search, const char *folders,
-                                   const char *name,
-                                   bool (*accept)(const struct search *, const char *))
+                                   const char *name)
 {
     AUTO_FREE char *copy = folders && *folders ? xstrdup(folders) : NULL;
     for (char *rest = copy; rest;) {
         const char *folder = strsep(&rest, ":");
         AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
-        if (accept(search, path))
+        if (is_loadable(search, path))
             return string_pool_intern(search->pool, path);
     }
     return NULL;
@@ -98,10 +90,10 @@ static const char *find_library(const struct search *search, const struct needs 
                                         getenv("LD_LIBRARY_PATH"), needs->runpath};
     const char *path = NULL;
     for (size_t i = 0; i < ARRAY_COUNT(folder_lists) && !path; i++)
-        path = find_in_folders(search, folder_lists[i], name, is_loadable);
+        path = find_in_folders(search, folder_lists[i], name);
     if (!path)
         path = find_in_loader_cache(search, name);
-    return path ?: find_in_folders(search, "/lib64:/usr/lib64:/lib:/usr/lib", name, is_loadable);
+    return path ?: find_in_folders(search, "/lib64:/usr/lib64:/lib:/usr/lib", name);
 }
 
 static const char *expand_origin(struct string_pool *pool, const char *folders, const char *path)
@@ -172,12 +164,10 @@ static void add_needs_of(struct search *search, const char *path, bool is_progra
 void needed_binaries(const char *program, struct string_pool *pool, string_vec *paths)
 {
     struct search search = {.pool = pool};
-    const char *path =
-        strchr(program, '/')
-            ? string_pool_intern(pool, program)
-            : find_in_folders(&search, getenv("PATH") ?: "/bin:/usr/bin", program, is_executable);
-    if (!path)
+    AUTO_FREE char *found = find_in_path(program);
+    if (!found)
         return;
+    const char *path = string_pool_intern(pool, found);
     struct error error;
     file_read("/etc/ld.so.cache", &search.loader_cache, &error);
     const size_t first = paths->count;

@@ -7,7 +7,7 @@ if ! command -v julia >/dev/null; then
     return
 fi
 ENABLE_JITPROFILING=1 JITDUMPDIR=$PWD \
-    perf record -q -k mono -e cpu-clock:u -F 999 --call-graph dwarf,32768 -m 4M -o julia.data -- \
+    perf record -q --user-callchains -k mono -e cpu-clock:u -F 999 --call-graph dwarf,32768 -m 4M -o julia.data -- \
     julia "$bench/../tests/programs/runtimes/shapes.jl" 100000 >/dev/null
 perf inject --jit -i julia.data -o perf.data
 echo "Report on $(tracer report -i julia.data --json | jq '.events[0].samples') DWARF samples of" \

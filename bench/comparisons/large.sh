@@ -1,6 +1,6 @@
 # The same on a large C++ program: HotSpot's optimizing compiler, kept busy by -Xcomp.
 
-perf record -q -e cpu-clock:u -F 4000 --call-graph dwarf,16384 -m 4M -o perf.data -- \
+perf record -q --user-callchains -e cpu-clock:u -F 4000 --call-graph dwarf,16384 -m 4M -o perf.data -- \
     java -Xcomp -XX:-TieredCompilation -m jdk.compiler/com.sun.tools.javac.Main -version >/dev/null
 if ! has_inlined_frames perf.data libjvm 2>/dev/null; then
     echo "libjvm.so has no debug information; install the matching openjdk-17-dbg" >&2

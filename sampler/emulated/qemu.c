@@ -1,38 +1,19 @@
 #include "sampler/emulated/qemu.h"
 
 #include "core/file.h"
+#include "core/search_path.h"
 #include "core/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define DEFAULT_PATH "/bin:/usr/bin"
 
 const char *machine_name(enum arch arch)
 {
     return arch == ARCH_ARM64 ? "aarch64" : "x86_64";
-}
-
-char *find_in_path(const char *name)
-{
-    if (strchr(name, '/'))
-        return xstrdup(name);
-    AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: DEFAULT_PATH);
-    for (char *rest = folders; rest;) {
-        const char *folder = strsep(&rest, ":");
-        char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", name);
-        struct stat status;
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-            faccessat(AT_FDCWD, path, X_OK, AT_EACCESS) == 0)
-            return path;
-        free(path);
-    }
-    return NULL;
 }
 
 /* QEMU prints its version only if it has understood the option before. */

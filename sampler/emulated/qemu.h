@@ -13,6 +13,3 @@ bool qemu_find(const struct executable *executable, struct emulator *emulator,
 
 /* As uname -m, which is also how QEMU names its programs. */
 const char *machine_name(enum arch arch);
-
-/* The file that execvp would run, which the caller frees; NULL if there is none. */
-char *find_in_path(const char *name);

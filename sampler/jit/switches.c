@@ -1,8 +1,8 @@
 #include "sampler/jit/switches.h"
 
 #include "core/file.h"
+#include "core/search_path.h"
 #include "core/text.h"
-#include "sampler/emulated/qemu.h"
 
 #include <ftw.h>
 #include <stdio.h>

@@ -1,5 +1,6 @@
 #include "sampler/target/program.h"
 
+#include "core/search_path.h"
 #include "sampler/kernel.h"
 
 #include <errno.h>
@@ -100,6 +101,11 @@ bool program_release(struct program *program, struct error *error)
     if (got != sizeof failure)
         return true;
     reap(program, 0);
+    /* execvp gives this for any folder of PATH that it may not search. */
+    if (failure == EACCES && !strchr(program->name, '/') && !is_in_path(program->name)) {
+        failure = ENOENT;
+        program->status = STATUS_NOT_FOUND;
+    }
     return explain_failed_exec(program->name, failure, error);
 }
 

@@ -171,6 +171,20 @@ Test(record, a_full_disk_stops_the_recording_but_not_the_program)
     assert_contains(outcome.err, "make room");
 }
 
+Test(record, a_closed_folder_in_path_does_not_hide_that_a_program_is_missing)
+{
+    require_perf_events();
+    const char *user = as_ordinary_user(64103);
+    shell_ok("mkdir -m 0 closed && mkdir -m 755 open && echo >open/plain");
+    const char *command = test_printf("%s env PATH=closed:open ./tracer record", user);
+    const struct outcome missing = shell("%s absent", command);
+    const struct outcome plain = shell("%s plain", command);
+    shell_ok("rmdir closed");
+    cr_assert_eq(missing.status, 127, "%s", missing.err);
+    assert_contains(missing.err, "not in PATH");
+    cr_assert_eq(plain.status, 126, "%s", plain.err);
+}
+
 Test(record, an_ordinary_user_can_record)
 {
     build_program("split.c", "split", "");
