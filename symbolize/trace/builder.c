@@ -270,6 +270,13 @@ static void take_resumption(struct builder *builder, struct call_stack *stack,
         ->count += builder->tables.is_counting;
 }
 
+static void add_time(struct context_table *table, const struct path_cost *cost, uint64_t time)
+{
+    if (table->times.count < table->costs.count)
+        vec_resize(&table->times, table->costs.count);
+    table->times.items[cost - table->costs.items] += time;
+}
+
 /* The flags are constants in each copy of this loop. */
 ALWAYS_INLINE void take_steps(struct builder *builder, struct call_stack *stack,
                               const union step *step, const union step *end, bool counts_transfers,
@@ -293,7 +300,8 @@ ALWAYS_INLINE void take_steps(struct builder *builder, struct call_stack *stack,
         if (!is_plain && !builder->tables.is_counting)
             continue;
         cost->count++;
-        cost->weight += weight;
+        if (!is_plain && builder->options.weighs_time)
+            add_time(&builder->tables.contexts, cost, weight);
         if (counts_transfers)
             stack->weight += weight;
         if (!is_plain && builder->options.keeps_timeline)

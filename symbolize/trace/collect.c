@@ -82,13 +82,6 @@ static void want_block(struct collector *collector, const struct code_block *blo
     }
 }
 
-/* The cost in a slot. Paths lie all over memory, so that of a later slot is fetched meanwhile. */
-static const struct path_cost *sweep_cost(const struct context_table *table, size_t slot)
-{
-    __builtin_prefetch(table->costs[(slot + 2 * LOOK_AHEAD) & table->cost_mask].path);
-    return &table->costs[slot];
-}
-
 struct collector *collector_create(const struct builder *builder, struct locations *locations)
 {
     const struct context_table *table = &builder->tables.contexts;
@@ -104,11 +97,9 @@ struct collector *collector_create(const struct builder *builder, struct locatio
         if (context->caller != NO_ID)
             collector->contexts[id].site = want_site(collector, context->site, context->site_use);
     }
-    for (size_t slot = 0; slot <= table->cost_mask; slot++) {
-        const struct path_cost *cost = sweep_cost(table, slot);
+    vec_foreach (cost, &table->costs)
         for (size_t i = 0; cost->count && i < cost->path->block_count; i++)
             want_block(collector, cost->path->blocks[i]);
-    }
     vec_foreach (transfer, &builder->tables.transfers.transfers) {
         want_site(collector, transfer->site, SITE_BRANCHES);
         const uint32_t target = want_start(collector, transfer->target);
@@ -257,19 +248,15 @@ static void build_contexts(struct collector *collector)
 /* The costs in the order of their contexts: `starts` gives where each context's begin. */
 static const struct path_cost **sort_costs(const struct context_table *table, uint32_t *starts)
 {
-    for (size_t slot = 0; slot <= table->cost_mask; slot++) {
-        const struct path_cost *cost = sweep_cost(table, slot);
+    vec_foreach (cost, &table->costs)
         if (cost->count)
             starts[path_cost_context(cost)]++;
-    }
     for (size_t id = 1; id <= table->contexts.count; id++)
         starts[id] += starts[id - 1];
-    const struct path_cost **sorted = xcalloc(table->cost_count, sizeof *sorted);
-    for (size_t slot = 0; slot <= table->cost_mask; slot++) {
-        const struct path_cost *cost = sweep_cost(table, slot);
+    const struct path_cost **sorted = xcalloc(table->costs.count, sizeof *sorted);
+    vec_foreach (cost, &table->costs)
         if (cost->count)
             sorted[--starts[path_cost_context(cost)]] = cost;
-    }
     return sorted;
 }
 
@@ -283,10 +270,16 @@ static void sum_path(struct collector *collector, const struct path_cost *cost,
                      struct chain_sums *sums)
 {
     const struct code_path *path = cost->path;
-    if (cost->weight == 0)
-        return;
-    const uint64_t each = cost->weight / path->instruction_count;
-    uint64_t remainder = cost->weight % path->instruction_count;
+    const struct context_table *table = &collector->builder->tables.contexts;
+    uint64_t each = cost->count;
+    uint64_t remainder = 0;
+    if (collector->builder->options.weighs_time) {
+        const size_t id = (size_t)(cost - table->costs.items);
+        if (id >= table->times.count || table->times.items[id] == 0)
+            return;
+        each = table->times.items[id] / path->instruction_count;
+        remainder = table->times.items[id] % path->instruction_count;
+    }
     for (size_t i = 0; i < path->block_count; i++) {
         const struct frame_range range = collector->leaves_of_block.items[path->blocks[i]->id];
         for (const struct leaf *leaf = collector->leaves.items + range.first;

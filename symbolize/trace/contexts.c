@@ -4,13 +4,14 @@ enum {
     FOLD_ABOVE = 50000,
     GUESS_ABOVE = 500000,
     MAX_REPEAT_DISTANCE = 512,
-    FIRST_COST_CAPACITY = 1024,
+    FIRST_BUCKET_COUNT = 1024,
 };
 
 void context_table_init(struct context_table *table)
 {
-    *table = (struct context_table){.costs = xcalloc(FIRST_COST_CAPACITY, sizeof *table->costs),
-                                    .cost_mask = FIRST_COST_CAPACITY - 1};
+    *table = (struct context_table){0};
+    vec_resize(&table->costs, 1);
+    vec_resize(&table->buckets, FIRST_BUCKET_COUNT);
 }
 
 void context_table_free(struct context_table *table)
@@ -18,7 +19,9 @@ void context_table_free(struct context_table *table)
     vec_free(&table->contexts);
     vec_free(&table->keys);
     hash_index_free(&table->index);
-    free(table->costs);
+    vec_free(&table->costs);
+    vec_free(&table->buckets);
+    vec_free(&table->times);
 }
 
 static uint32_t add_context(struct context_table *table, struct context context)
@@ -128,34 +131,44 @@ uint32_t context_enter(struct context_table *table, uint32_t caller, const struc
     return table->keys.items[key].context;
 }
 
-static struct path_cost *free_slot(const struct context_table *table, uint32_t context,
-                                   const struct code_path *path)
+static uint32_t *bucket_of(const struct context_table *table, uint32_t context,
+                           const struct code_path *path)
 {
-    size_t at = path_cost_hash(context, path);
-    while (table->costs[at & table->cost_mask].path)
-        at++;
-    return &table->costs[at & table->cost_mask];
+    const uint64_t mixed =
+        (((uintptr_t)path >> 3) + ((uint64_t)context << 20)) * UINT64_C(0x9e3779b97f4a7c15);
+    return &table->buckets.items[mixed >> 36 & (table->buckets.count - 1)];
 }
 
-static void grow_costs(struct context_table *table)
+static void link_cost(struct context_table *table, uint32_t id)
 {
-    AUTO_FREE struct path_cost *old = table->costs;
-    const size_t old_capacity = table->cost_mask + 1;
-    table->costs = xcalloc(2 * old_capacity, sizeof *table->costs);
-    table->cost_mask = 2 * old_capacity - 1;
-    for (size_t i = 0; i < old_capacity; i++)
-        if (old[i].path)
-            *free_slot(table, old[i].context, old[i].path) = old[i];
+    struct path_cost *cost = &table->costs.items[id];
+    uint32_t *bucket = bucket_of(table, cost->context, cost->path);
+    cost->same_bucket = *bucket;
+    *bucket = id;
 }
 
-struct path_cost *path_cost_add(struct context_table *table, uint32_t context,
-                                const struct code_path *path)
+static uint32_t add_cost(struct context_table *table, uint32_t context, const struct code_path *path)
 {
-    /* A small table is kept sparse, as each collision is a mispredicted branch. */
-    const size_t eighths = table->cost_mask < 1 << 16 ? 1 : table->cost_mask < 1 << 20 ? 3 : 6;
-    if (++table->cost_count > table->cost_mask / 8 * eighths)
-        grow_costs(table);
-    struct path_cost *cost = free_slot(table, context, path);
-    *cost = (struct path_cost){.path = path, .context = context, .outcome = NO_ID};
-    return cost;
+    const uint32_t id = (uint32_t)table->costs.count;
+    vec_push(&table->costs, (struct path_cost){.path = path, .context = context, .outcome = NO_ID});
+    /* The buckets are kept sparse, as each collision is a mispredicted branch. */
+    const size_t bucket_count = table->buckets.count;
+    if (id > bucket_count / 4) {
+        vec_free(&table->buckets);
+        vec_resize(&table->buckets, 2 * bucket_count);
+        for (uint32_t known = 1; known < id; known++)
+            link_cost(table, known);
+    }
+    link_cost(table, id);
+    return id;
+}
+
+uint32_t path_cost_find(struct context_table *table, uint32_t context, const struct code_path *path)
+{
+    const struct path_cost *costs = table->costs.items;
+    uint32_t id = *bucket_of(table, context, path);
+    while (id && (costs[id].path != path || costs[id].context != context))
+        id = costs[id].same_bucket;
+    id = id ?: add_cost(table, context, path);
+    return table->costs.items[table->last_cost].next = id;
 }

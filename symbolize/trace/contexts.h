@@ -36,12 +36,13 @@ struct context {
 };
 
 struct path_cost {
-    const struct code_path *path; /* NULL in an empty slot */
+    const struct code_path *path;
     uint32_t context;
     /* For a call or a stub's jump, the context that it enters. For another jump, its transfer. */
     uint32_t outcome;
     uint64_t count;
-    uint64_t weight;
+    uint32_t next;        /* the cost that was looked for after it last time */
+    uint32_t same_bucket; /* or zero */
 };
 
 struct context_key {
@@ -58,9 +59,12 @@ struct context_table {
     bool has_folded;  /* repeats were left out */
     bool has_guessed; /* even that left too many, so some calls are under another caller */
 
-    struct path_cost *costs; /* a hash table */
-    size_t cost_mask;
-    size_t cost_count;
+    /* In the order in which they first ran, which is much the order in which they run again. The
+       first has no path, and ends each bucket. */
+    VEC(struct path_cost) costs;
+    u32_vec buckets;
+    uint32_t last_cost;
+    u64_vec times; /* by cost, where time is weighed */
 };
 
 void context_table_init(struct context_table *table);
@@ -76,26 +80,19 @@ uint32_t context_enter(struct context_table *table, uint32_t caller, const struc
 uint32_t context_add_caller(struct context_table *table, uint32_t root,
                             const struct code_block *returned_to);
 
-/* A new cost has the outcome NO_ID. It is valid until the next one is added. */
-struct path_cost *path_cost_add(struct context_table *table, uint32_t context,
-                                const struct code_path *path);
+/* Finds or adds the cost, and makes it the last one's next. A new cost has the outcome NO_ID. */
+uint32_t path_cost_find(struct context_table *table, uint32_t context, const struct code_path *path);
 
-static inline size_t path_cost_hash(uint32_t context, const struct code_path *path)
-{
-    return (((uintptr_t)path >> 3) + ((uint64_t)context << 20)) * UINT64_C(0x9e3779b97f4a7c15) >>
-           36;
-}
-
+/* The cost is valid until the next call. */
 static inline struct path_cost *path_cost_of(struct context_table *table, uint32_t context,
                                              const struct code_path *path)
 {
-    for (size_t at = path_cost_hash(context, path);; at++) {
-        struct path_cost *cost = &table->costs[at & table->cost_mask];
-        if (__builtin_expect(cost->path == path && cost->context == context, 1))
-            return cost;
-        if (!cost->path)
-            return path_cost_add(table, context, path);
-    }
+    uint32_t id = table->costs.items[table->last_cost].next;
+    const struct path_cost *expected = &table->costs.items[id];
+    if (__builtin_expect(expected->path != path || expected->context != context, 0))
+        id = path_cost_find(table, context, path);
+    table->last_cost = id;
+    return &table->costs.items[id];
 }
 
 /* Whether the path enters a context, which is then its outcome. */

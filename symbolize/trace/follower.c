@@ -60,11 +60,10 @@ static void find_code(struct follower *follower)
 {
     const struct traced_process *process =
         &follower->recording->processes.items[follower->life->process];
-    if (process == follower->process && follower->time >= follower->code_valid_from &&
-        follower->time < follower->code_valid_until)
+    if (process == follower->process && follower->time < follower->code_valid_until)
         return;
     follower->process = process;
-    follower->code_valid_from = follower->time;
+    follower->has_guessed_code = false;
     follower->code_valid_until = traced_process_next_change(process, follower->time);
     follower->version++;
 }
@@ -75,12 +74,14 @@ void follower_begin(struct follower *follower, const struct trace_segment *segme
     out->steps.count = out->stints.count = 0;
     follower->segment = segment;
     follower->out = out;
+    /* An answer that was not exact must not depend on which segment this decoded before. */
+    if (follower->has_guessed_code || segment->time < follower->time)
+        follower->process = NULL;
+    follower->span_bytes = (struct bytes){0};
     follower->time = segment->time;
     follower->life = NULL;
     follower->arrival = NULL;
     follower->missed_code = false;
-    /* An answer for an inexact time must not depend on which segment this decoded before. */
-    follower->process = NULL;
     follower_set_tid(follower, segment->tid);
     if (segment->follows_loss)
         follower_gap(follower, GAP_LOST);
@@ -112,7 +113,7 @@ void follower_set_instruction_set(struct follower *follower, enum instruction_se
     follower->set = set;
 }
 
-static struct code_origin find_origin(const struct follower *follower, uint64_t runtime_address)
+static struct code_origin find_origin(struct follower *follower, uint64_t runtime_address)
 {
     const struct trace_recording *recording = follower->recording;
     const struct machine *machine = recording->machine;
@@ -134,6 +135,8 @@ static struct code_origin find_origin(const struct follower *follower, uint64_t 
         mapping && (origin.module->kind == MODULE_FILE || origin.module->kind == MODULE_VDSO);
     const bool is_patched = id_map_get(&recording->patched_modules, origin.module->id) != NO_ID;
     origin.is_linked = is_file && !is_patched;
+    follower->has_guessed_code |=
+        !origin.is_linked || mapping != address_space_find(follower->process->space, runtime_address, follower->time);
     if (code && (!is_file ||
                  (is_patched && code->time <= follower->time && code->time >= mapping->mapped_at)))
         origin.generated = code->bytes;

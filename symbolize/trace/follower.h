@@ -33,8 +33,8 @@ struct follower {
     uint64_t life_valid_until;
     const struct thread_life *life;
     const struct traced_process *process;
-    uint64_t code_valid_from;
     uint64_t code_valid_until;
+    bool has_guessed_code; /* or read generated code, whose times may be inexact */
 
     /* While it follows code, it has arrived at a block, or else it has run `last`. */
     const struct arrival *arrival;
