@@ -162,6 +162,7 @@ void name_module(struct module_names *names)
         name_generated_code(names);
     } else {
         read_source(&namer);
+        vec_reserve(&names->frames, namer.source.frames.count + names->locations.count);
         for (size_t i = 0; i < names->locations.count; i++)
             name_location(&namer, i);
         if (names->machine->jit.has_julia && !names->raw_names)

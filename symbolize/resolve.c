@@ -53,35 +53,52 @@ static void run_task(void *context, size_t index)
     name_module(task);
 }
 
-static void add_frame(struct profile *profile, const struct named_frame *named,
-                      uint64_t link_address, bool is_inlined)
+static uint32_t intern_function(struct profile *profile, const struct named_frame *named)
 {
-    const struct profile_function function = {.name = named->function,
-                                              .module = named->module,
-                                              .file = named->definition.file,
-                                              .line = named->definition.line};
-    vec_push(&profile->frames,
-             (struct profile_frame){
-                 .function = profile_intern_function(profile, function),
-                 .file = string_pool_intern(&profile->strings, named->position.file),
-                 .line = named->position.line,
-                 .link_address = link_address,
-                 .is_inlined = is_inlined,
-                 .is_wrapper = named->is_wrapper,
-             });
+    return profile_intern_function(profile,
+                                   (struct profile_function){.name = named->function,
+                                                             .module = named->module,
+                                                             .file = named->definition.file,
+                                                             .line = named->definition.line});
 }
 
+static bool is_same_function(const struct named_frame *a, const struct named_frame *b)
+{
+    return a->function == b->function && a->module == b->module &&
+           a->definition.file == b->definition.file;
+}
+
+/* Neighbouring addresses share most of their names, which are then looked up only once. */
 static void add_frames(struct profile *profile, const struct module_names *task,
                        const struct locations *locations, struct frame_range *frames_of_location)
 {
+    struct frame_range before = {0};
     for (size_t i = 0; i < task->locations.count; i++) {
         const struct location *location = task->locations.items[i];
         const struct frame_range range = task->ranges.items[i];
         frames_of_location[location - locations->all.items] =
             (struct frame_range){(uint32_t)profile->frames.count, range.count};
-        for (uint32_t level = 0; level < range.count; level++)
-            add_frame(profile, &task->frames.items[range.first + level], location->link_address,
-                      level > 0);
+        for (uint32_t level = 0; level < range.count; level++) {
+            const struct named_frame *named = &task->frames.items[range.first + level];
+            const struct named_frame *neighbour = &task->frames.items[before.first + level];
+            const struct profile_frame *known =
+                level < before.count ? &profile->frames.items[profile->frames.count - before.count]
+                                     : NULL;
+            vec_push(&profile->frames,
+                     (struct profile_frame){
+                         .function = known && is_same_function(named, neighbour)
+                                         ? known->function
+                                         : intern_function(profile, named),
+                         .file = known && named->position.file == neighbour->position.file
+                                     ? known->file
+                                     : string_pool_intern(&profile->strings, named->position.file),
+                         .line = named->position.line,
+                         .link_address = location->link_address,
+                         .is_inlined = level > 0,
+                         .is_wrapper = named->is_wrapper,
+                     });
+        }
+        before = range;
     }
 }
 
@@ -159,10 +176,16 @@ struct frame_range *resolve_locations(const struct locations *locations, const b
     parallel_for(tasks.count, options->jobs, run_task, &tasks);
     report_problems(&tasks, notices);
 
+    size_t frame_count = profile->frames.count + ARRAY_COUNT(markers);
+    vec_foreach (task, &tasks)
+        frame_count += task->frames.count;
+    vec_reserve(&profile->frames, frame_count);
     struct frame_range *frames_of = xcalloc(locations->all.count, sizeof *frames_of);
     for (size_t id = 0; id < ARRAY_COUNT(markers); id++) {
         frames_of[id] = (struct frame_range){(uint32_t)profile->frames.count, 1};
-        add_frame(profile, &(struct named_frame){.function = markers[id], .module = ""}, 0, false);
+        const struct named_frame marker = {.function = markers[id], .module = ""};
+        vec_push(&profile->frames,
+                 (struct profile_frame){.function = intern_function(profile, &marker)});
     }
     vec_foreach (task, &tasks) {
         add_frames(profile, task, locations, frames_of);

@@ -107,16 +107,19 @@ static void resolve_units(void *context, size_t thread)
     }
 }
 
+static uint32_t depth_of(const struct unit_task *task, size_t index)
+{
+    const uint32_t scope = task->queries.items[index].scope;
+    return scope < task->scopes.count ? task->scopes.items[scope].depth : 1;
+}
+
 static void add_answer(struct source_answers *answers, const struct unit_task *task, size_t index)
 {
     const struct dw_query *query = &task->queries.items[index];
     const char *file = task->files.items[index];
     struct source_position position = {file, file ? query->line : 0};
     const dw_scopes *scopes = &task->scopes;
-    const struct frame_range range = {
-        .first = (uint32_t)answers->frames.count,
-        .count = query->scope < scopes->count ? scopes->items[query->scope].depth : 1,
-    };
+    const struct frame_range range = {(uint32_t)answers->frames.count, depth_of(task, index)};
     answers->ranges.items[query->answer] = range;
     vec_resize(&answers->frames, range.first + range.count);
     /* Assembly has lines, and often no functions. */
@@ -134,6 +137,11 @@ static void collect_answers(struct resolver *resolver, struct source_answers *an
 {
     AUTO_FREE char *first_missing = NULL;
     size_t missing = 0;
+    size_t frame_count = 0;
+    vec_foreach (task, &resolver->tasks)
+        for (size_t i = 0; i < task->files.count; i++)
+            frame_count += depth_of(task, i);
+    vec_reserve(&answers->frames, frame_count);
     vec_foreach (task, &resolver->tasks) {
         for (size_t i = 0; i < task->files.count; i++)
             add_answer(answers, task, i);

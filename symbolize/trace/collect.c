@@ -328,6 +328,10 @@ static void add_path_costs(struct collector *collector)
     struct profile_trace *trace = &collector->profile->trace;
     AUTO_FREE uint32_t *starts = xcalloc(table->contexts.count + 1, sizeof *starts);
     AUTO_FREE const struct path_cost **sorted = sort_costs(table, starts);
+    /* A guess that spares most of the copying: room that stays unused is never touched. */
+    vec_reserve(&collector->profile->costs, 2 * table->costs.count);
+    vec_reserve(&collector->profile->stacks.nodes, 3 * table->costs.count);
+    vec_reserve(&collector->profile->stacks.links, 3 * table->costs.count);
     struct chain_sums sums = {.weights = xcalloc(collector->chains.nodes.count, sizeof(uint64_t))};
     for (uint32_t id = 0; id < table->contexts.count; id++) {
         uint64_t calls = 0;

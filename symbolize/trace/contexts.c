@@ -147,7 +147,8 @@ static void link_cost(struct context_table *table, uint32_t id)
     *bucket = id;
 }
 
-static uint32_t add_cost(struct context_table *table, uint32_t context, const struct code_path *path)
+static uint32_t add_cost(struct context_table *table, uint32_t context,
+                         const struct code_path *path)
 {
     const uint32_t id = (uint32_t)table->costs.count;
     vec_push(&table->costs, (struct path_cost){.path = path, .context = context, .outcome = NO_ID});

@@ -81,7 +81,8 @@ uint32_t context_add_caller(struct context_table *table, uint32_t root,
                             const struct code_block *returned_to);
 
 /* Finds or adds the cost, and makes it the last one's next. A new cost has the outcome NO_ID. */
-uint32_t path_cost_find(struct context_table *table, uint32_t context, const struct code_path *path);
+uint32_t path_cost_find(struct context_table *table, uint32_t context,
+                        const struct code_path *path);
 
 /* The cost is valid until the next call. */
 static inline struct path_cost *path_cost_of(struct context_table *table, uint32_t context,

@@ -136,7 +136,8 @@ static struct code_origin find_origin(struct follower *follower, uint64_t runtim
     const bool is_patched = id_map_get(&recording->patched_modules, origin.module->id) != NO_ID;
     origin.is_linked = is_file && !is_patched;
     follower->has_guessed_code |=
-        !origin.is_linked || mapping != address_space_find(follower->process->space, runtime_address, follower->time);
+        !origin.is_linked ||
+        mapping != address_space_find(follower->process->space, runtime_address, follower->time);
     if (code && (!is_file ||
                  (is_patched && code->time <= follower->time && code->time >= mapping->mapped_at)))
         origin.generated = code->bytes;
