@@ -3,8 +3,10 @@
 #include "core/file.h"
 #include "formats/archive.h"
 #include "formats/perf/auxtrace.h"
+#include "formats/perf/file.h"
 #include "formats/perf/jit_piece.h"
 #include "formats/perf/sideband.h"
+#include "symbolize/trace/call_stack.h"
 #include "tests/robustness/specimens.h"
 #include "tests/support/results.h"
 #include "tests/support/synthetic.h"
@@ -132,6 +134,39 @@ Test(limits, counts_in_the_header)
         cr_assert(outcome.status == 1 && count_lines(outcome.err) == 1, "%s", outcome.err);
         assert_contains(outcome.err, "damaged or cut off");
     }
+}
+
+Test(limits, build_ids_in_the_header)
+{
+    struct synthetic recording = begin_recording();
+    for (size_t i = 0; i <= 16384; i++)
+        vec_push(&recording.metadata.binaries,
+                 (struct perf_binary_id){.path = "/missing", .build_id = {.size = 20}});
+    synthetic_write(&recording, "tracer.data");
+    cr_assert_str_eq(run_capped(FOLDED).out, "first 1\n");
+    CLEANUP(perf_file_close) struct perf_file file;
+    CLEANUP(notices_free) struct notices notices = {0};
+    struct error error;
+    cr_assert(perf_file_open(&file, "tracer.data", &notices, &error), "%s", error.message);
+    cr_assert_eq(file.metadata.binaries.count, 16384);
+}
+
+Test(limits, frames_that_forks_copy)
+{
+    const struct code_function function = {0};
+    const struct thread_life life = {0};
+    struct stack_tables tables = {.copied_frames = (1 << 24) - 1};
+    context_table_init(&tables.contexts);
+    struct call_stack stacks[3];
+    for (size_t i = 0; i < ARRAY_COUNT(stacks); i++)
+        stacks[i] = (struct call_stack){.tables = &tables, .life = &life};
+    call_stack_resume(&stacks[0], &(struct code_block){.function = &function});
+    call_stack_inherit(&stacks[1], &stacks[0]);
+    call_stack_inherit(&stacks[2], &stacks[0]);
+    cr_assert(stacks[1].frames.count == 1 && stacks[2].frames.count == 0);
+    for (size_t i = 0; i < ARRAY_COUNT(stacks); i++)
+        call_stack_free(&stacks[i]);
+    context_table_free(&tables.contexts);
 }
 
 Test(limits, frames_in_different_stacks)
