@@ -161,30 +161,32 @@ struct bytes follower_code(struct follower *follower, uint64_t runtime_address)
     return code_span_from(span, origin.file_offset);
 }
 
-static bool resolve_target(struct follower *follower, uint64_t runtime_address,
-                           struct cached_target *entry)
+const struct cached_target *follower_resolve(struct follower *follower, struct cached_target *entry,
+                                             const struct code_block *from,
+                                             uint64_t runtime_address)
 {
     const struct code_origin origin = find_origin(follower, runtime_address);
     const struct code_block *to = code_graph_block(follower->graph, &origin);
-    if (!to) {
-        const bool has_code = follower_code(follower, runtime_address).size;
-        follower_gap(follower, has_code ? GAP_DAMAGE : GAP_MISSING_CODE);
-        return false;
-    }
-    *entry = (struct cached_target){follower->last, runtime_address,
-                                    code_graph_arrival(follower->graph, follower->last, to),
-                                    runtime_address - to->address, follower->version};
-    return true;
+    if (!to)
+        return NULL;
+    *entry =
+        (struct cached_target){from, runtime_address, code_graph_arrival(follower->graph, from, to),
+                               runtime_address - to->address, follower->version};
+    return entry;
 }
 
 bool follower_arrive(struct follower *follower, uint64_t runtime_address)
 {
     if (!follower_is_following(follower) && follower->time >= follower->life_valid_until)
         follower_set_tid(follower, follower->tid);
-    struct cached_target *entry = follower_cache_entry(follower, follower->last, runtime_address);
-    if (!cached_target_is(entry, follower->version, follower->last, runtime_address) &&
-        !resolve_target(follower, runtime_address, entry))
+    const struct code_block *from = follower->last;
+    const struct cached_target *entry =
+        follower_target(follower, from, from ? from->key : 0, runtime_address);
+    if (!entry) {
+        const bool has_code = follower_code(follower, runtime_address).size;
+        follower_gap(follower, has_code ? GAP_DAMAGE : GAP_MISSING_CODE);
         return false;
+    }
     /* The thread may have run on another CPU meanwhile. */
     if (!follower->last && follower->segment->cpu >= 0)
         start_stint(follower);

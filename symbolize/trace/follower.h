@@ -82,17 +82,25 @@ void follower_gap(struct follower *follower, enum gap_cause cause);
 /* The code from that address on; empty if it is not known. */
 struct bytes follower_code(struct follower *follower, uint64_t runtime_address);
 
-static inline struct cached_target *follower_cache_entry(struct follower *follower,
-                                                         const struct code_block *from,
-                                                         uint64_t runtime_address)
-{
-    const uint64_t mixed = ((uintptr_t)from * 31 + runtime_address) * UINT64_C(0x9e3779b97f4a7c15);
-    return &follower->targets[mixed / (UINT64_MAX / TARGET_CACHE_SIZE + 1)];
-}
+/* Fills in the entry. NULL if there is no valid instruction at that address. */
+const struct cached_target *follower_resolve(struct follower *follower, struct cached_target *entry,
+                                             const struct code_block *from,
+                                             uint64_t runtime_address);
 
-static inline bool cached_target_is(const struct cached_target *entry, uint64_t version,
-                                    const struct code_block *from, uint64_t runtime_address)
+/*
+ * Where a branch from that block leads, or NULL. `from_key` is the block's `key`, which paths have
+ * at hand. Unlike a pointer it is the same in every run, and so is what the cache forgets.
+ */
+static inline const struct cached_target *follower_target(struct follower *follower,
+                                                          const struct code_block *from,
+                                                          uint16_t from_key,
+                                                          uint64_t runtime_address)
 {
-    return entry->runtime_address == runtime_address && entry->from == from &&
-           entry->version == version;
+    const uint64_t mixed =
+        (((uint64_t)from_key << 24) + runtime_address) * UINT64_C(0x9e3779b97f4a7c15);
+    struct cached_target *entry = &follower->targets[mixed / (UINT64_MAX / TARGET_CACHE_SIZE + 1)];
+    const bool is_known = entry->runtime_address == runtime_address && entry->from == from &&
+                          entry->version == follower->version;
+    return __builtin_expect(is_known, 1) ? entry
+                                         : follower_resolve(follower, entry, from, runtime_address);
 }

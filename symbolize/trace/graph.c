@@ -13,6 +13,8 @@ enum {
     WHOLE_BLOCK = UINT16_MAX,
 };
 
+_Static_assert((MAX_BLOCK_SIZE + 1) * MAX_PATH_BLOCKS <= UINT16_MAX, "a path counts in 16 bits");
+
 /* Objects by a key of four words. */
 struct key {
     uint64_t words[4];
@@ -168,6 +170,7 @@ static void decode_block(struct code_block *block, size_t limit)
 static const struct code_block *publish_block(struct code_graph *graph, struct code_block block)
 {
     block.id = graph->block_count++;
+    block.key = (uint16_t)hash_u64(block.place);
     return arena_copy(&graph->arena, &block, sizeof block);
 }
 
@@ -326,6 +329,7 @@ static struct code_path *make_path(struct code_graph *graph, const struct arriva
     path->place = blocks[0]->place;
     path->arrival = arrival;
     path->last = blocks[count - 1];
+    path->last_key = path->last->key;
     for (size_t i = 0; i < count; i++) {
         path->blocks[i] = blocks[i];
         path->instruction_count += blocks[i]->instruction_count;

@@ -36,6 +36,7 @@ struct code_block {
     struct code_span span;
     int64_t distance; /* from its start to the target of a direct branch */
     uint32_t id;
+    uint16_t key; /* a hash of its place */
     uint16_t size;
     uint16_t instruction_count;
     uint8_t last_size;
@@ -98,7 +99,8 @@ struct code_path {
     uint8_t end;  /* enum path_end */
     uint8_t bit_count;
     uint8_t block_count;
-    uint32_t instruction_count;
+    uint16_t instruction_count;
+    uint16_t last_key;
     uint64_t place;                   /* of its first block */
     const struct arrival *next;       /* for END_LINKED and END_CALL */
     const struct arrival *after_call; /* for calls */

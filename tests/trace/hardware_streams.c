@@ -73,6 +73,15 @@ Test(hardware_streams, time_comes_from_the_timing_packets)
     cr_expect_eq(early + calls_of(report_json("-i rewritten.data --time 500us,"), "last"), 1000);
 }
 
+/* Time is shared out by steps, and so shows where each thread's decoder ends them. */
+Test(hardware_streams, time_does_not_depend_on_the_jobs)
+{
+    record_traced(ARCH_X86_64, "control.c", "", SCENES " " SCENES " " SCENES " " SCENES);
+    rewrite_as_hardware_trace((struct rewriting){.has_mtc = true}, "rewritten.data");
+    shell_ok("times() { tracer report -i rewritten.data --json --lines --event time --jobs $1; }; "
+             "times 1 >one; for jobs in 1 2 3 5; do times $jobs | cmp one >&2 || exit; done");
+}
+
 Test(hardware_streams, overflows_invent_no_call)
 {
     record_traced(ARCH_X86_64, "control.c", "-static", "tails");

@@ -49,8 +49,9 @@ static inline const struct pending_return *pop_return(struct walker *walker)
 }
 
 /*
- * Takes whole paths for as long as no event or time can lie within them, and nothing needs to be
- * looked up. This loop is where nearly all of a trace is decoded.
+ * Takes whole paths for as long as no event or time can lie within them. This loop is where nearly
+ * all of a trace is decoded. Time is shared out by steps, so where it stops must depend on the
+ * trace alone, and not on what is cached.
  */
 static void run_paths(struct walker *walker)
 {
@@ -64,7 +65,6 @@ static void run_paths(struct walker *walker)
     union step *out = follower->out->steps.items + follower->out->steps.count;
     const union step *const out_end = out + STEP_BATCH;
     const uint8_t *const bits = walker->flow->bits.items;
-    const uint64_t version = follower->version;
     const struct arrival *arrival = follower->arrival;
     const struct pt_item *item = walker->item;
     uint64_t bias = follower->bias;
@@ -92,10 +92,11 @@ static void run_paths(struct walker *walker)
             arrival = top->call->after_call;
             bias = top->bias;
         } else {
+            if (path->end == END_UNUSUAL || item->kind != ITEM_TARGET || !item->runtime_address)
+                break;
             const struct cached_target *target =
-                follower_cache_entry(follower, path->last, item->runtime_address);
-            if (path->end == END_UNUSUAL || item->kind != ITEM_TARGET ||
-                !cached_target_is(target, version, path->last, item->runtime_address))
+                follower_target(follower, path->last, path->last_key, item->runtime_address);
+            if (!target)
                 break;
             if (path->end == END_INDIRECT_CALL)
                 push_return(walker, path, bias);

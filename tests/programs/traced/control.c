@@ -92,8 +92,9 @@ KEEP static void timer(void)
 {
     signal(SIGALRM, handler);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
-    while (handled < 20)
+    do
         landmark();
+    while (handled < 20);
     signal(SIGALRM, SIG_IGN);
     _exit(handled);
 }
