@@ -7,12 +7,18 @@
 static void assert_same_branches(enum arch arch, uint64_t at_least)
 {
     require_perf_decoder(arch);
-    shell_ok("perf script -i tracer.data --itrace=b -F tid,ip,addr | "
-             "awk '$2 != \"0\" && $4 != \"0\" && $3 == \"=>\" { print $1, $2, $4 }' | "
-             "sort -s -n -k1,1 >theirs");
+    shell_ok(
+        "perf script -i tracer.data --itrace=b -F tid,ip,addr | sort -s -n -k1,1 >listed && "
+        "awk '$2 != \"0\" && $4 != \"0\" && $3 == \"=>\" { print $1, $2, $4 }' listed >theirs");
+    /* perf starts its CoreSight decoder anew for each chunk, and lists a branch from one chunk to
+       the next in two halves. */
+    shell_ok("awk '%d && $2 == \"0\" && from { print \">\", $1, from, $4 } "
+             "{ from = $4 == \"0\" ? $2 : \"\" }' listed >halved",
+             arch == ARCH_ARM64);
     shell_ok("tracer script | awk '$4 != \"tr\" { for (i = 6; $i != \"=>\"; i++); "
              "print $2, $5, $(i + 1) }' | sort -s -n -k1,1 >ours");
-    const struct outcome outcome = shell("diff theirs ours | head -20");
+    const struct outcome outcome =
+        shell("diff theirs ours | grep '^[<>]' | grep -vxFf halved | head -20");
     cr_assert_str_empty(outcome.out, "%s", outcome.out);
     cr_assert_geq(strtoull(shell_ok("wc -l <ours").out, NULL, 10), at_least);
 }
