@@ -20,10 +20,13 @@ enum round_hit {
     ROUND_HITS,
 };
 
-/* Each starts with the instruction that takes the probe. */
+/* Each starts with the instruction that takes the probe. They are hidden because arm64's linker
+   would give all three one slot in the GOT, and so one address. */
+#pragma GCC visibility push(hidden)
 void calibration_counted(void);
 void calibration_stepped(void);
 void calibration_emulated(void);
+#pragma GCC visibility pop
 
 #define FUNCTION(name, code)                                                       \
     ".pushsection .text\n.balign 16\n.type " #name ", %function\n" #name ": " code \

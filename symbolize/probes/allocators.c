@@ -16,12 +16,13 @@ struct allocator {
     uint8_t factor;
     uint8_t type;
     bool frees_at_zero;
+    bool is_basic; /* the code that it jumps to is a helper, unless that is probed already */
 };
 
 static const struct allocator known_allocators[] = {
-    {"malloc", .size = 1},
-    {"calloc", .size = 2, .factor = 1},
     {"realloc", .size = 2, .frees_at_zero = true},
+    {"malloc", .size = 1, .is_basic = true},
+    {"calloc", .size = 2, .factor = 1, .is_basic = true},
     {"reallocarray", .size = 3, .factor = 2, .frees_at_zero = true},
     {"aligned_alloc", .size = 2},
     {"memalign", .size = 2},
@@ -60,12 +61,25 @@ static uint32_t registers_of(const struct allocator *allocator, enum arch arch)
     return registers;
 }
 
-static bool may_tail_call(const struct body *body)
+static bool may_jump_to_allocator(const struct planner *planner, const struct allocator *allocator,
+                                  const struct body *body, const struct step *step)
+{
+    struct module *module = body->place.module;
+    const uint64_t target = step->target_link_address;
+    if (step->flow == FLOW_INDIRECT_JUMP)
+        return true;
+    if (step->flow == FLOW_CALL || !target || body_holds(body, target))
+        return false;
+    return !allocator->is_basic || module_plt_stub(module, target) ||
+           id_map_get(&planner->sites, planner_site_key(PROBE_ALLOCATOR, module, target)) != NO_ID;
+}
+
+static bool may_tail_call(const struct planner *planner, const struct allocator *allocator,
+                          const struct body *body)
 {
     vec_foreach (step, &body->steps)
-        if (step->flow == FLOW_INDIRECT_JUMP ||
-            (step->flow != FLOW_CALL && step->target_link_address &&
-             !body_holds(body, step->target_link_address)))
+        if (may_jump_to_allocator(planner, allocator, body, step) &&
+            !has_frame_at(body->place.module, step->link_address))
             return true;
     return false;
 }
@@ -112,7 +126,8 @@ static bool add_entry(struct planner *planner, const struct allocator *allocator
         probe_plan_name(planner->plan, PROBE_ALLOCATOR,
                         source_name(&planner->plan->definitions.strings, allocator->name));
     site->frame_size = entry.frame_size;
-    site->flags |= (uint8_t)(SITE_COUNTS | (may_tail_call(&body) ? SITE_MAY_TAIL_CALL : 0) |
+    site->flags |= (uint8_t)(SITE_COUNTS |
+                             (may_tail_call(planner, allocator, &body) ? SITE_MAY_TAIL_CALL : 0) |
                              (allocator->frees_at_zero ? SITE_FREES_AT_ZERO : 0));
     add_values(planner->plan, id, allocator, entry.frame_size);
     return true;

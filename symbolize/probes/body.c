@@ -1,6 +1,7 @@
 #include "symbolize/probes/body.h"
 
 #include "formats/probes/definitions.h"
+#include "symbolize/unwind/frame_state.h"
 
 #include <Zydis/Zydis.h>
 
@@ -196,4 +197,14 @@ struct entry_point body_entry_point(const struct body *body, uint32_t needed_reg
         frame_size += step->stack_growth;
     }
     return best;
+}
+
+bool has_frame_at(struct module *module, uint64_t link_address)
+{
+    const struct cfi_function *rules = module_cfi(module, link_address);
+    const struct cfi_row *row = rules ? cfi_function_row(rules, link_address) : NULL;
+    const enum arch arch = module->image->arch;
+    return row && !(row->cfa.kind == CFI_FROM_REGISTER &&
+                    row->cfa.source == arch_registers(arch).stack_pointer &&
+                    row->cfa.offset == empty_frame_size(arch));
 }

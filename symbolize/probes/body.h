@@ -45,6 +45,10 @@ static inline uint32_t empty_frame_size(enum arch arch)
     return arch == ARCH_X86_64 ? 8 : 0;
 }
 
+/* If so, a jump there is no tail call. Without unwind rules there is no telling, and it is false.
+ */
+bool has_frame_at(struct module *module, uint64_t link_address);
+
 struct entry_point {
     const struct step *step; /* NULL if the kernel takes no probe there */
     uint32_t frame_size;

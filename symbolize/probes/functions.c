@@ -6,7 +6,6 @@
 #include "core/text.h"
 #include "symbolize/elf/plt.h"
 #include "symbolize/probes/planner.h"
-#include "symbolize/unwind/frame_state.h"
 
 enum {
     MAX_FOLLOWED = 32
@@ -39,17 +38,6 @@ static const struct part *find_part(const struct walk *walk, const struct module
         if ((*part)->body.place.module == module && body_holds(&(*part)->body, link_address))
             return *part;
     return NULL;
-}
-
-/* Without unwind rules there is no telling, and a jump out is most likely a tail call. */
-static bool has_frame_at(struct module *module, uint64_t link_address)
-{
-    const struct cfi_function *rules = module_cfi(module, link_address);
-    const struct cfi_row *row = rules ? cfi_function_row(rules, link_address) : NULL;
-    const enum arch arch = module->image->arch;
-    return row && !(row->cfa.kind == CFI_FROM_REGISTER &&
-                    row->cfa.source == arch_registers(arch).stack_pointer &&
-                    row->cfa.offset == empty_frame_size(arch));
 }
 
 /* The function that a jump leads into, also through the PLT. Its module is NULL if unknown. */

@@ -34,6 +34,7 @@ struct probed_thread {
 
     const struct probe_site *last_allocator;
     uint64_t last_allocator_cfa;
+    uint64_t last_allocation_bytes;
     uint32_t last_allocator_caller;
     bool dropped_last_allocation;
 };

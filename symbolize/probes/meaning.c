@@ -126,18 +126,22 @@ static bool interpret_allocation(struct probe_reader *reader, struct probed_thre
     if (is_called_within(reader, &thread->locations, NO_ID))
         return false;
     const uint64_t cfa = waiting->stack_pointer + site->frame_size;
-    const bool was_jumped_to = site_may_follow(thread->last_allocator, site) &&
-                               thread->last_allocator_cfa == cfa &&
-                               thread->last_allocator_caller == caller_of(thread);
     uint64_t bytes;
     const bool is_possible =
         !__builtin_mul_overflow(waiting->values[ALLOCATOR_SIZE].bits,
                                 waiting->values[ALLOCATOR_FACTOR].bits, &bytes) &&
         bytes >> 48 == 0;
     const bool allocates = is_possible && (bytes || !(site->flags & SITE_FREES_AT_ZERO));
+    /* realloc jumps to malloc only at times, and then passes its size on. */
+    const bool was_jumped_to = site_may_follow(thread->last_allocator, site) &&
+                               thread->last_allocator_cfa == cfa &&
+                               thread->last_allocator_caller == caller_of(thread) &&
+                               (!(thread->last_allocator->flags & SITE_FREES_AT_ZERO) ||
+                                thread->last_allocation_bytes == bytes);
     const bool was_counted = was_jumped_to && !thread->dropped_last_allocation;
     thread->last_allocator = site;
     thread->last_allocator_cfa = cfa;
+    thread->last_allocation_bytes = bytes;
     thread->last_allocator_caller = caller_of(thread);
     thread->dropped_last_allocation = !allocates && !was_counted;
 

@@ -122,6 +122,8 @@ Test(probe_marks, nested_allocators_count_once)
         "--alloc --alloc=pool_take:size=arg2,type=arg3 -- ./allocates", "--allocs");
     cr_assert_eq(allocated(report, "use_family", NULL, "count"), 7);
     cr_assert_eq(allocated(report, "use_family", "unknown type", "bytes"), 1270);
+    cr_assert_eq(allocated(report, "use_wrapper", NULL, "count"), 40);
+    cr_assert_eq(allocated(report, "use_wrapper", NULL, "bytes"), 1000);
     cr_assert_eq(allocated(report, "use_pool", "Point", "bytes"), 1200);
     cr_assert_eq(allocated(report, "use_pool", "unknown type", "bytes"), 50000);
     cr_assert_eq(allocated(report, "refill", NULL, "count"), 0);

@@ -45,6 +45,24 @@ APART static void use_family(void)
         free(kept = aligned);
 }
 
+APART static void *resize(void *old, size_t size)
+{
+    return old ? realloc(old, size) : malloc(size);
+}
+
+/* From one call site: 40 allocations of 1,000 bytes in all, by malloc and realloc in turn. */
+APART static void use_wrapper(void)
+{
+    kept = NULL;
+    for (volatile size_t i = 0; i < 40; i++) {
+        kept = resize(kept, i % 2 ? 40 : 10);
+        if (i % 2) {
+            free(kept);
+            kept = NULL;
+        }
+    }
+}
+
 APART static void often(void)
 {
     free(kept = malloc(16));
@@ -61,6 +79,7 @@ int main(int argc, char **argv)
 {
     use_pool();
     use_family();
+    use_wrapper();
     for (long left = argc > 1 ? strtol(argv[1], NULL, 10) : 0; left > 0; left--) {
         for (int i = 0; i < 9; i++)
             often();
