@@ -146,6 +146,21 @@ Test(arm64, times_sleeps_with_and_without_root)
     }
 }
 
+Test(arm64, probes_count_calls_and_measure_their_own_cost)
+{
+    const json_t *report = report_json(test_printf("%s --probes", recording("probe")));
+    cr_assert_eq(json_u64(json_named(report, "probes", "spin"), "returned"), 3);
+    assert_contains(shell_ok("tracer report --probes %s", recording("probe")).out, "+/-");
+}
+
+/* This C library's malloc and realloc both may end in a jump. */
+Test(arm64, allocations_count_once)
+{
+    const char *folded = folded_stacks(recording("alloc"));
+    cr_assert_eq(folded_weight(folded, "main;use_family"), 1270);
+    cr_assert_eq(folded_weight(folded, "main;use_wrapper"), 1000);
+}
+
 /* Debian's kernel starts at level 3, and init then does as the doctor says. */
 Test(arm64, an_ordinary_user_is_told_the_fix_and_it_works)
 {
