@@ -146,7 +146,10 @@ static bool explain_unsupported(const struct event_support *support, const struc
                          event->name);
     plain.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
     plain.branch_sample_type = 0;
-    if (event->attr.branch_sample_type && !try_variants(support, &plain, event->cpus.items[0]))
+    /* Arm's driver refuses branch records before it looks at the event, which it may lack too. */
+    if (event->attr.branch_sample_type)
+        errno_value = try_variants(support, &plain, event->cpus.items[0]);
+    if (!errno_value)
         return branches_explain(support->pmus, event, error);
     if (support->pmus->core_count == 0 && (is_generic(&plain) || plain.type == PERF_TYPE_RAW))
         return error_set(error, ERROR_UNSUPPORTED,

@@ -20,7 +20,7 @@
 /* All that excuses a failure: what tracer or the shell says when the machine lacks something. */
 #define EXCUSES                                                                      \
     "no hardware|cannot record branches|AMD BRS|has no (Intel PT|PMU|branch)|trace " \
-    "hardware|qemu-user|perf_event_paranoid|"                                        \
+    "hardware|does not have the event|qemu-user|perf_event_paranoid|"                \
     "CAP_[A-Z]|needs root|tracefs|(perf|node|lua5.4|python3|julia): (command not found|No such)"
 
 static bool matches(const char *text, const char *pattern)

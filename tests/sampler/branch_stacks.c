@@ -84,4 +84,8 @@ Test(branch_stacks, a_machine_without_them_refuses_instead_of_falling_back)
                     "--call-graph lbr needs");
     assert_contains(refusal_of(stand_in_create(MACHINE_ARM_BIG_LITTLE), BRANCHES),
                     "cannot record branches");
+    struct record_options options = with_events("bus-cycles");
+    options.sampling.wants_branches = true;
+    assert_contains(refusal_of(stand_in_create(MACHINE_ARM_BIG_LITTLE), options),
+                    "does not have the event");
 }

@@ -90,6 +90,8 @@ static const struct stand_in_core_pmu *find_core(const struct stand_in *machine,
 static int check_core_event(const struct stand_in *machine, const struct stand_in_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
+    if (find_core(machine, event) && attr->branch_sample_type && !machine->branches)
+        return EOPNOTSUPP;
     if (!find_core(machine, event) ||
         (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_BUS_CYCLES))
         return ENOENT;
