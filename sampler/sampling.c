@@ -106,6 +106,10 @@ void sampling_set_call_graph(const struct sampling_options *options,
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = general_registers(ARCH_HOST);
         attr->sample_stack_user = options->stack_dump_size ?: DEFAULT_STACK_DUMP_SIZE;
+    } else if (options->call_graph == CALL_GRAPH_FP && ARCH_HOST == ARCH_ARM64) {
+        /* The link register, which alone knows a leaf's caller. */
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+        attr->sample_regs_user = UINT64_C(1) << 30;
     }
 }
 

@@ -220,6 +220,22 @@ static bool unwind_from(struct unwinder *unwinder, struct frame_state state, boo
     return false;
 }
 
+/* On arm64 a leaf keeps its return address in a register, and so the chain skips its caller. */
+static void push_caller_of_leaf(struct unwinder *unwinder)
+{
+    const struct unwind_request *request = unwinder->request;
+    const struct location *leaf = location_of(unwinder, *vec_last(unwinder->stack));
+    const uint64_t mask = request->attr->sample_regs_user;
+    const uint64_t link_bit = UINT64_C(1) << arch_registers(ARCH_ARM64).return_address;
+    const size_t index = (size_t)__builtin_popcountll(mask & (link_bit - 1));
+    if (request->arch != ARCH_ARM64 || !(mask & link_bit) ||
+        index >= request->sample->user_registers.size / WORD)
+        return;
+    if (leaf->row ? !cfi_row_rule(leaf->row, leaf->row->return_register)
+                  : leaf->is_in_image && plt_contains(leaf->module->image, leaf->link_address))
+        push_frame(unwinder, bytes_u64_at(request->sample->user_registers, index), true);
+}
+
 /* Returns whether the stack can be taken as whole. */
 static bool follow_frame_chain(struct unwinder *unwinder, bool hit_length_limit)
 {
@@ -227,7 +243,8 @@ static bool follow_frame_chain(struct unwinder *unwinder, bool hit_length_limit)
     size_t taken = 0;
     while (taken < length &&
            push_frame(unwinder, bytes_u64_at(unwinder->frame_chain, taken), taken > 0))
-        taken++;
+        if (taken++ == 0)
+            push_caller_of_leaf(unwinder);
     if (taken == length && hit_length_limit)
         return false;
     /* Without the binary there is nothing to judge by. */

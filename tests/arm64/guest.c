@@ -146,6 +146,11 @@ Test(arm64, times_sleeps_with_and_without_root)
     }
 }
 
+Test(arm64, frame_pointers_do_not_skip_the_caller_of_a_leaf)
+{
+    assert_share(folded_stacks(recording("leaf")), ";main;caller;leaf$", 0.8, 1);
+}
+
 Test(arm64, probes_count_calls_and_measure_their_own_cost)
 {
     const json_t *report = report_json(test_printf("%s --probes", recording("probe")));

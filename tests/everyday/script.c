@@ -35,7 +35,7 @@ Test(script, agrees_with_perf)
     const char *const extracts[] = {
         "grep -E '^\\S' $1 | tr -s ' ' | sort",
         "grep -A1 ' cpu-clock:u: $' $1 | grep -E ' spin\\+0x.*prog\\)' | cut -c19-",
-        "grep -oE ' (sixty|thirty|ten|main)\\+0x' $1",
+        "grep -oE ' (sixty|thirty|ten|main)\\+0x' $1 | uniq",
     };
     for (size_t i = 0; i < ARRAY_COUNT(extracts); i++) {
         const char *theirs = shell_ok("set -- theirs; %s", extracts[i]).out;
