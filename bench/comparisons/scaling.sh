@@ -7,9 +7,8 @@ done
 growth="$(samples_in 20.data) / $(samples_in 2.data)"
 echo "Report on $growth DWARF samples of CPython"
 
-measure small 'tracer report -i 2.data --jobs 1'
-measure one-job 'tracer report -i 20.data --jobs 1'
-measure two-jobs 'tracer report -i 20.data --jobs 2'
+measure_in_turn small 'tracer report -i 2.data --jobs 1' \
+    one-job 'tracer report -i 20.data --jobs 1' two-jobs 'tracer report -i 20.data --jobs 2'
 times_as_fast two-jobs one-job 1.6
 same_output 'tracer export -i 20.data -o - --jobs 1' 'tracer export -i 20.data -o - --jobs 2'
 at_most 'time for ten times the samples' \

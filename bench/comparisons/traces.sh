@@ -16,9 +16,8 @@ compare_decoders() {
     tracer record --trace=emulated -- "$@" 2>/dev/null
     instructions=$(tracer report --json | jq .trace.instructions)
     echo "PT trace of $name: $instructions instructions, $(du -m tracer.data | cut -f1) MiB"
-    measure one-job 'tracer report --dispatch --jobs 1'
-    measure all-jobs 'tracer report --dispatch'
-    measure_once libipt './pt_blocks tracer.data'
+    measure_in_turn one-job 'tracer report --dispatch --jobs 1' \
+        all-jobs 'tracer report --dispatch' libipt './pt_blocks tracer.data'
     measure_once perf 'perf report -i tracer.data --itrace=cr --stdio'
     same_output 'cat libipt.out' "echo $instructions"
     same_output 'tracer report --dispatch --json --jobs 1' 'tracer report --dispatch --json'

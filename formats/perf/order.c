@@ -107,6 +107,19 @@ static void finish(struct perf_order *order)
                     order->file->name, order->unreadable, order->first_unreadable_offset);
 }
 
+/* A record has left the cache by its turn, or is in another core's. Most of what is read of a
+   sample is at its start, and the size of its stack dump is at its end. */
+static void fetch_ahead(struct bytes record)
+{
+    enum {
+        LINE_SIZE = 64,
+        FETCHED_SIZE = 2048,
+    };
+    for (size_t at = 0; at < MIN_OF(record.size, FETCHED_SIZE); at += LINE_SIZE)
+        __builtin_prefetch(record.data + at);
+    __builtin_prefetch(record.data + record.size - 1);
+}
+
 const struct perf_timed_record *perf_order_next(struct perf_order *order)
 {
     while (order->delivered == order->ready) {
@@ -126,5 +139,7 @@ const struct perf_timed_record *perf_order_next(struct perf_order *order)
             return &order->untimed;
         }
     }
+    if (order->delivered + 1 < order->ready)
+        fetch_ahead(order->queue.items[order->delivered + 1].timed.record.bytes);
     return &order->queue.items[order->delivered++].timed;
 }
