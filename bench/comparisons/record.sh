@@ -5,14 +5,14 @@ workload="/usr/bin/python3 $bench/programs/workload.py"
 
 echo "Starting and stopping"
 measure tracer "tracer record $settings -- true"
-measure perf "perf record $settings -- true"
+measure perf "perf record -o perf.data $settings -- true"
 at_most "tracer's share of perf's time" "$(elapsed tracer) / $(elapsed perf)" 0.1
 
 echo "Size of 3 s of CPython at 4 kHz"
 # shellcheck disable=SC2086
 tracer record $settings -F 4000 -- $workload 3 2>/dev/null
 # shellcheck disable=SC2086
-perf record -q -z $settings -F 4000 -- $workload 3
+perf record -q -z -o perf.data $settings -F 4000 -- $workload 3
 for tool in tracer perf; do
     samples=$(perf script -i $tool.data -F tid -G | wc -l)
     [ "$samples" = "$(samples_in $tool.data)" ]
@@ -21,15 +21,15 @@ done
 echo "  bytes a sample: tracer $tracer_bytes, perf -z $perf_bytes; perf reads every sample of both"
 at_most "tracer's share of perf's size" "$tracer_bytes / $perf_bytes" 0.7
 
-# The program times itself, so that starting the recorder does not count. The commands take turns,
-# so that a change in the machine's speed reaches them all.
+# The program times itself, so that starting the recorder does not count. The differences are smaller
+# than a shared machine's drift, so the commands take many short turns.
 echo "Slowdown of CPython"
-for _ in $(seq "${RUNS:-5}"); do
-    $workload --rounds 200 >>alone.times
+for _ in $(seq $((5 * ${RUNS:-5}))); do
+    $workload --rounds 100 >>alone.times
     for rate in 1000 10000; do
         for tool in tracer perf; do
             # shellcheck disable=SC2086
-            $tool record $settings -F $rate -o out.data -- $workload --rounds 200 \
+            $tool record $settings -F $rate -o out.data -- $workload --rounds 100 \
                 >>$tool-$rate.times 2>/dev/null
             tracer report -i out.data --json | jq .lost >>$tool-$rate.lost
             rm out.data
