@@ -271,6 +271,8 @@ static void sum_path(struct collector *collector, const struct path_cost *cost,
 {
     const struct code_path *path = cost->path;
     const struct context_table *table = &collector->builder->tables.contexts;
+    if (path->instruction_count == 0)
+        return;
     uint64_t each = cost->count;
     uint64_t remainder = 0;
     if (collector->builder->options.weighs_time) {
