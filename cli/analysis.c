@@ -202,6 +202,23 @@ void analysis_init(struct analysis *analysis)
     };
 }
 
+void analysis_parse(struct analysis *analysis, const struct command *command, int argc, char **argv,
+                    void *settings)
+{
+    const char *const usual = analysis->input;
+    const char *operand = command_parse(command, argc, argv, settings, analysis)[0];
+    if (!operand)
+        return;
+    if (analysis->input != usual) {
+        struct error error;
+        error_set(&error, ERROR_USAGE, "'%s' and '-i %s' both name the recording; give one",
+                  operand, analysis->input);
+        exit(command_fail(command, &error));
+    }
+    analysis->input = operand;
+    analysis->input_is_operand = true;
+}
+
 void analysis_close(struct analysis *analysis)
 {
     selection_free(&analysis->selection);

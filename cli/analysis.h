@@ -27,6 +27,10 @@ extern const struct command_option analysis_input_options[]; /* only where the f
 void analysis_init(struct analysis *analysis);
 void analysis_free(struct analysis *analysis);
 
+/* As command_parse(), for a command whose one operand is the recording, as with -i. */
+void analysis_parse(struct analysis *analysis, const struct command *command, int argc, char **argv,
+                    void *settings);
+
 /* Frees all but the options, which a copy of an analysis only borrows. */
 void analysis_close(struct analysis *analysis);
 

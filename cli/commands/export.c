@@ -184,7 +184,7 @@ static int run_export(int argc, char **argv)
     struct export_settings settings = {0};
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
-    command_parse(&export_command, argc, argv, &settings, &analysis);
+    analysis_parse(&analysis, &export_command, argc, argv, &settings);
     const struct export_format *format =
         settings.format ? settings.format : format_for_path(settings.output);
     AUTO_FREE char *path =
@@ -201,7 +201,7 @@ static int run_export(int argc, char **argv)
 const struct command export_command = {
     .name = "export",
     .summary = "write a recording for a viewer such as speedscope, or for clang or BOLT",
-    .usage = "[-i FILE] [--format FORMAT] [-o FILE|-] [OPTIONS]",
+    .usage = "[FILE] [--format FORMAT] [-o FILE|-] [OPTIONS]",
     .description = "Writes the stacks of a recording for another tool. By default that is\n"
                    "tracer.speedscope.json, with a profile for each thread, in time order.\n"
                    "The formats llvm and bolt are profiles with which to optimize the program.",
@@ -227,4 +227,5 @@ const struct command export_command = {
         },
     .shared_options = analysis_options,
     .run = run_export,
+    .max_operands = 1,
 };

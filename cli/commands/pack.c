@@ -80,7 +80,7 @@ static int run_pack(int argc, char **argv)
     struct pack_settings settings = {0};
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
-    command_parse(&pack_command, argc, argv, &settings, &analysis);
+    analysis_parse(&analysis, &pack_command, argc, argv, &settings);
     AUTO_FREE char *path = settings.output ? xstrdup(settings.output)
                                            : output_name_after(analysis.input, ".packed.data");
     struct error error;
@@ -91,7 +91,7 @@ static int run_pack(int argc, char **argv)
 const struct command pack_command = {
     .name = "pack",
     .summary = "make a recording self-contained, to read it on another machine",
-    .usage = "[-i FILE] [-o FILE] [OPTIONS]",
+    .usage = "[FILE] [-o FILE] [OPTIONS]",
     .description = "Copies a recording, by tracer or perf, and adds the binaries, debug files and\n"
                    "source files that its reports need. perf still reads the result.",
     .options =
@@ -107,4 +107,5 @@ const struct command pack_command = {
         },
     .shared_options = analysis_input_options,
     .run = run_pack,
+    .max_operands = 1,
 };

@@ -150,7 +150,7 @@ static int run_report(int argc, char **argv)
     CLEANUP(free_settings) struct report_settings settings = {.request.min_percent = 0.5};
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
-    command_parse(&report_command, argc, argv, &settings, &analysis);
+    analysis_parse(&analysis, &report_command, argc, argv, &settings);
     struct report_request *request = &settings.request;
     if (request->kind == VIEW_FUNCTIONS && analysis.query.roles.through.count)
         request->kind = VIEW_DISPATCH;
@@ -178,7 +178,7 @@ static int run_report(int argc, char **argv)
 const struct command report_command = {
     .name = "report",
     .summary = "show where the time went",
-    .usage = "[-i FILE] [--tree | --callers FUNC | --lines | --dispatch |\n"
+    .usage = "[FILE] [--tree | --callers FUNC | --lines | --dispatch |\n"
              "                      --probes | --allocs | --compile | --pauses] [OPTIONS]",
     .description = "Shows the hottest functions of a recording and its hottest path. Self is the\n"
                    "share spent in a function itself; Total includes what it called.",
@@ -232,5 +232,6 @@ const struct command report_command = {
         },
     .shared_options = analysis_options,
     .run = run_report,
+    .max_operands = 1,
     .is_paged = true,
 };

@@ -214,7 +214,7 @@ static int run_script(int argc, char **argv)
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
     struct script script = {.analysis = &analysis};
-    command_parse(&script_command, argc, argv, &script, &analysis);
+    analysis_parse(&analysis, &script_command, argc, argv, &script);
     analysis.query.omits_trace = !script.shows_trace_stacks && !analysis.query.event;
     analysis.query.details |= DETAIL_TIMELINE | DETAIL_SYMBOL_OFFSETS;
     analysis.options.keeps_branch_stacks = script.shows_branch_stacks;
@@ -235,7 +235,7 @@ static int run_script(int argc, char **argv)
 const struct command script_command = {
     .name = "script",
     .summary = "print every event with its stack, or every branch of a trace",
-    .usage = "[-i FILE] [OPTIONS]",
+    .usage = "[FILE] [OPTIONS]",
     .description = "Prints each sample in time order with its stack, as 'perf script' does, for\n"
                    "tools such as stackcollapse-perf. A branch trace gives a line for each branch.",
     .options =
@@ -252,5 +252,6 @@ const struct command script_command = {
         },
     .shared_options = analysis_options,
     .run = run_script,
+    .max_operands = 1,
     .is_paged = true,
 };

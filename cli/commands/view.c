@@ -97,7 +97,7 @@ static int run_view(int argc, char **argv)
     struct view_settings settings = {0};
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
-    command_parse(&view_command, argc, argv, &settings, &analysis);
+    analysis_parse(&analysis, &view_command, argc, argv, &settings);
     struct error error;
     return view(&analysis, &settings, &error) ? EXIT_OK : command_fail(&view_command, &error);
 }
@@ -105,7 +105,7 @@ static int run_view(int argc, char **argv)
 const struct command view_command = {
     .name = "view",
     .summary = "open a recording in speedscope, or as a flame graph",
-    .usage = "[-i FILE] [--svg] [-o FILE] [OPTIONS]",
+    .usage = "[FILE] [--svg] [-o FILE] [OPTIONS]",
     .description = "Opens the recording in speedscope if that is installed, and otherwise as a\n"
                    "flame graph in a browser. Without a display it only prints the graph's path.\n"
                    "Nothing is uploaded.",
@@ -121,4 +121,5 @@ const struct command view_command = {
         },
     .shared_options = analysis_options,
     .run = run_view,
+    .max_operands = 1,
 };
