@@ -20,6 +20,7 @@ enum source_language {
     SOURCE_C,
     SOURCE_CXX,
     SOURCE_RUST,
+    SOURCE_GO,
 };
 
 struct source_frame {

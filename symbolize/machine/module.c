@@ -4,6 +4,7 @@
 #include "formats/vdso.h"
 #include "symbolize/elf/debug_info.h"
 #include "symbolize/elf/expand.h"
+#include "symbolize/elf/go/source.h"
 #include "symbolize/elf/plt.h"
 
 #include <sys/utsname.h>
@@ -127,6 +128,14 @@ const struct debug_info *module_debug_info(struct module *module)
     return module->debug_info;
 }
 
+const struct go_table *module_go_table(struct module *module)
+{
+    if (!module->go_table_was_sought && module_image(module))
+        module->go_table = go_table_open(module->image);
+    module->go_table_was_sought = true;
+    return &module->go_table;
+}
+
 static void add_mini_debug_info(struct module *module)
 {
     struct error error;
@@ -148,6 +157,7 @@ static const symbol_table *symbols(struct module *module)
             symbol_table_add(&module->symbols, module->debug);
         else
             add_mini_debug_info(module);
+        go_add_symbols(&module->symbols, module_go_table(module));
         symbol_table_finish(&module->symbols);
     }
     module->symbols_are_loaded = true;

@@ -7,6 +7,7 @@
 #include "core/base/notices.h"
 #include "core/base/thread_pool.h"
 #include "formats/perf/metadata.h"
+#include "symbolize/elf/go/table.h"
 #include "symbolize/elf/parts.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/unwind/cfi.h"
@@ -51,6 +52,8 @@ struct module {
     struct elf_image *mini_debug_info;
     struct debug_info *debug_info;
     bool debug_info_is_open;
+    bool go_table_was_sought;
+    struct go_table go_table;
     bool symbols_are_loaded;
     symbol_table symbols;
     bool stubs_are_loaded;
@@ -71,6 +74,9 @@ struct elf_image *module_image(struct module *module);
 
 /* NULL if there is no DWARF. */
 const struct debug_info *module_debug_info(struct module *module);
+
+/* Without functions if it is not written in Go. */
+const struct go_table *module_go_table(struct module *module);
 
 /* How its files are looked for. It borrows from the module. */
 struct binary_search module_search(struct module *module);

@@ -3,6 +3,7 @@
 #include "core/analysis/matching.h"
 #include "core/base/text.h"
 #include "symbolize/names/demangle.h"
+#include "symbolize/names/ocaml.h"
 #include "symbolize/names/source_name.h"
 
 #include <ctype.h>
@@ -50,7 +51,7 @@ static const char *by_definition(const struct identifier *identifier,
 {
     if (entry->has_twin)
         return by_entry(identifier, entry);
-    if (entry->language == SOURCE_OTHER)
+    if (entry->language == SOURCE_OTHER || entry->language == SOURCE_GO)
         return NULL;
     return string_pool_printf(identifier->strings, "%s:%" PRIu32 ":%u", entry->detail ?: "",
                               entry->definition.line,
@@ -137,6 +138,10 @@ static struct function_facts describe_symbol(struct identifier *identifier,
         .aliases = symbol->alias_count ? aliases_of(identifier, symbol, symbol->name) : NULL,
         .origin = string_pool_printf(identifier->strings, "0x%" PRIx64, symbol->link_address),
     };
+    if (is_ocaml_symbol(symbol->name)) {
+        facts.distinction = symbol->name;
+        return facts;
+    }
     const bool is_cxx = is_mangled(symbol->name);
     if (is_cxx && identify_rust(identifier, symbol->name, entry, &facts))
         return facts;
@@ -173,7 +178,7 @@ static uint64_t code_key(const char *name, size_t length, struct source_position
 void identifier_offer_symbol(struct identifier *identifier, const struct elf_symbol *symbol,
                              const struct source_frame *entry)
 {
-    if (entry->has_linkage_name)
+    if (entry->has_linkage_name || entry->language == SOURCE_GO)
         return;
     const struct function_facts *facts = identify_symbol(identifier, symbol, entry);
     /* Folded code has the entry of any one of its functions. */

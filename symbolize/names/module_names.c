@@ -1,7 +1,9 @@
 #include "symbolize/names/module_names.h"
 
 #include "core/base/text.h"
+#include "symbolize/elf/go/source.h"
 #include "symbolize/names/kernel_symbols.h"
+#include "symbolize/names/ocaml.h"
 #include "symbolize/names/runtime_frames.h"
 #include "symbolize/names/script_frames.h"
 #include "symbolize/names/source_name.h"
@@ -66,6 +68,34 @@ static void name_kernel(struct namer *namer)
     vec_free(&symbols);
 }
 
+/* OCaml's DWARF has only lines. That of a function's first instruction is its definition's. */
+static void define_ocaml_functions(struct namer *namer, const struct debug_info *info)
+{
+    struct module_names *names = namer->names;
+    u64_vec starts = {0};
+    u32_vec frames = {0};
+    for (size_t i = 0; info && i < names->locations.count; i++) {
+        const struct frame_range range = namer->source.ranges.items[i];
+        if (!range.count || namer->source.frames.items[range.first].definition.file)
+            continue;
+        const struct elf_symbol *symbol =
+            module_symbol(names->module, names->locations.items[i]->link_address);
+        if (!symbol || !is_ocaml_symbol(symbol->name) ||
+            (starts.count && symbol->link_address < *vec_last(&starts)))
+            continue;
+        vec_push(&starts, symbol->link_address);
+        vec_push(&frames, range.first);
+    }
+    CLEANUP(source_answers_free) struct source_answers answers = {0};
+    source_resolve(starts.count ? info : NULL, &starts, &names->strings, &answers);
+    for (size_t i = 0; i < frames.count; i++)
+        if (answers.ranges.items[i].count)
+            namer->source.frames.items[frames.items[i]].definition =
+                answers.frames.items[answers.ranges.items[i].first].position;
+    vec_free(&starts);
+    vec_free(&frames);
+}
+
 static void read_source(struct namer *namer)
 {
     struct module_names *names = namer->names;
@@ -74,6 +104,8 @@ static void read_source(struct namer *namer)
         vec_push(&link_addresses, (*location)->link_address);
     const struct debug_info *info = module_debug_info(names->module);
     source_resolve(info, &link_addresses, &names->strings, &namer->source);
+    go_resolve(module_go_table(names->module), &link_addresses, &names->strings, &namer->source);
+    define_ocaml_functions(namer, info);
 
     namer->identifier.namesakes.symbols = &names->module->symbols;
     for (size_t i = 0; info && i < link_addresses.count; i++) {
@@ -108,6 +140,10 @@ static struct named_frame outermost_frame(struct namer *namer, const struct loca
             .function = string_pool_printf(
                 strings, "%s@plt",
                 namer->names->raw_names ? symbol->name : source_name(strings, symbol->name))};
+    /* From Go 1.18 to 1.20, only a symbol has the type arguments. */
+    if (entry && entry->language == SOURCE_GO && !namer->names->raw_names &&
+        !strstr(entry->name, "[...]"))
+        return frame_of(identify_entry(&namer->identifier, entry));
     symbol = module_symbol(module, location->link_address);
     if (symbol)
         return frame_of(identify_symbol(&namer->identifier, symbol, entry));

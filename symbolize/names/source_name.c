@@ -2,13 +2,14 @@
 
 #include "core/base/text.h"
 #include "symbolize/names/demangle.h"
+#include "symbolize/names/ocaml.h"
 
 /* Whether `suffix` is nothing but marks such as ".isra.0.cold". Go's names have dots too. */
 static bool is_clone_suffix(const char *suffix, const char *end)
 {
-    static const char *const marks[] = {".cold",     ".constprop",  ".isra", ".part",
-                                        ".lto_priv", ".localalias", ".llvm", ".__uniq",
-                                        ".clone",    ".specialized"};
+    static const char *const marks[] = {".cold",     ".constprop",   ".isra", ".part",
+                                        ".lto_priv", ".localalias",  ".llvm", ".__uniq",
+                                        ".clone",    ".specialized", ".abi0"};
     while (suffix < end) {
         size_t mark = 0;
         while (mark < ARRAY_COUNT(marks) && !text_starts_with(suffix, marks[mark]))
@@ -19,7 +20,8 @@ static bool is_clone_suffix(const char *suffix, const char *end)
         const size_t digits = *suffix == '.' ? strspn(suffix + 1, "0123456789") : 0;
         if (digits)
             suffix += 1 + digits;
-        else if (!text_equal(marks[mark], ".cold") && !text_equal(marks[mark], ".localalias"))
+        else if (!text_equal(marks[mark], ".cold") && !text_equal(marks[mark], ".localalias") &&
+                 !text_equal(marks[mark], ".abi0"))
             return false;
     }
     return true;
@@ -42,8 +44,9 @@ size_t symbol_stem_length(const char *symbol)
 const char *source_name(struct string_pool *pool, const char *symbol)
 {
     const char *stem = string_pool_intern_prefix(pool, symbol, symbol_stem_length(symbol));
-    if (!text_starts_with(stem, "_Z") && !text_starts_with(stem, "_R"))
-        return stem;
     AUTO_BUFFER byte_buffer name = {0};
-    return demangle(stem, &name) ? string_pool_intern(pool, buffer_text(&name)) : stem;
+    const bool is_demangled = text_starts_with(stem, "_Z") || text_starts_with(stem, "_R")
+                                  ? demangle(stem, &name)
+                                  : demangle_ocaml(stem, &name);
+    return is_demangled ? string_pool_intern(pool, buffer_text(&name)) : stem;
 }

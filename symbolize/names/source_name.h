@@ -4,8 +4,8 @@
 #include "core/base/string_pool.h"
 
 /*
- * Demangles C++ and Rust, and drops symbol versions and the suffixes of a compiler's clones and
- * cold parts, so that all of those count as their function. The result belongs to `pool`.
+ * Demangles C++, Rust and OCaml, and drops symbol versions and the suffixes of a compiler's clones
+ * and cold parts, so that all of those count as their function. The result belongs to `pool`.
  */
 const char *source_name(struct string_pool *pool, const char *symbol);
 

@@ -214,11 +214,38 @@ Test(names, are_as_in_the_source)
         {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
         {"_RNvNtCs1234_5shape4area5total", "shape::area::total"},
         {"_Znot_mangled", "_Znot_mangled"},
+        {"runtime.memhash.abi0", "runtime.memhash"},
+        {"camlProg__fib_267", "Prog.fib"},
+        {"camlProg.fib_267", "Prog.fib"},
+        {"camlProg$fib_267", "Prog.fib"},
+        {"camlProg__entry", "Prog.entry"},
+        {"camlProg___two__words_2_31", "Prog._two__words_2"},
+        {"camlStdlib__List__map_236", "Stdlib.List.map"},
+        {"camlStdlib__List.map_236", "Stdlib.List.map"},
+        {"camlDune__exe__Main__run_5", "Main.run"},
+        {"camlDune__exe__Main.run_5", "Main.run"},
+        {"camlStdlib__$40_196", "Stdlib.@"},
+        {"camlEnv__find$27_12", "Env.find'"},
+        {"camlEnv.$7c$3e$3e_393", "Env.|>>"},
+        {"camlEnv$$$7c$$3e_393", "Env.|>"},
+        {"caml_call_gc", "caml_call_gc"},
+        {"camlCase", "camlCase"},
     };
     CLEANUP(string_pool_free) struct string_pool pool = {0};
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++)
         cr_assert_str_eq(source_name(&pool, cases[i][0]), cases[i][1], "%s gives %s", cases[i][0],
                          source_name(&pool, cases[i][0]));
+}
+
+Test(names, of_ocaml)
+{
+    require_tool("ocamlopt");
+    shell_ok("cp %s . && ocamlopt -g loops.ml -o loops",
+             project_path("tests/programs/names/loops.ml"));
+    const char *folded = sample_stacks("./loops");
+    assert_share(folded, ";Loops\\.first;Loops\\.loop \\[loops.ml:5\\]", 0.2, 0.8);
+    assert_share(folded, ";Loops\\.second;Loops\\.loop \\[loops.ml:9\\]", 0.2, 0.8);
+    assert_share(folded, ";Loops\\.\\+!$", 0.1, 1);
 }
 
 Test(names, of_the_running_kernel)
