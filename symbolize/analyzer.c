@@ -97,7 +97,7 @@ static void build_profile(struct analyzer *analyzer, const struct query *query,
     gather_and_name(analyzer, &draft);
 
     profile_init(profile, &evidence->machine.strings);
-    profile->keeps_timeline = query->details & DETAIL_TIMELINE;
+    profile->keeps_timeline = (query->details & DETAIL_TIMELINE) || draft.wants_timeline;
     describe_recording(evidence, profile);
     draft.event_of = events_describe(&evidence->file->metadata, profile);
     draft.frames_of = name_cache_add_frames(&analyzer->names, draft.wanted_locations.items,

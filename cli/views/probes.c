@@ -1,6 +1,7 @@
 #include "cli/views/probes.h"
 
 #include "cli/terminal/terminal.h"
+#include "cli/views/slow_calls.h"
 #include "core/base/text.h"
 
 #include <math.h>
@@ -304,6 +305,7 @@ void print_probes(const struct view *view)
 {
     print_evidence(view);
     print_totals(view);
+    print_call_durations(view);
     print_spans(view);
     AUTO_FREE bool *is_thread_start = profile_mark_thread_starts(view->profile);
     size_t detailed = 0;
@@ -315,6 +317,7 @@ void print_probes(const struct view *view)
             break;
         }
         print_heading(view, totals);
+        print_slow_calls(view, totals);
         print_values(view, totals);
         print_backtraces(view, totals, is_thread_start);
     }

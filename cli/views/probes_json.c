@@ -1,5 +1,7 @@
 #include "cli/views/probes.h"
 
+#include "cli/views/slow_calls.h"
+
 #include <math.h>
 
 void write_frame_place(struct json_writer *json, const struct profile *profile, uint32_t frame)
@@ -100,6 +102,7 @@ static void write_probe(struct json_writer *json, const struct view *view,
     write_cost(json, view, "exclusive", totals->times.exclusive_ns);
     if (totals->probe.is_timed && !view->report->probes.is_from_trace)
         write_corrections(json, view, totals);
+    write_slow_calls(json, view, totals);
     write_arguments(json, totals);
     write_backtraces(json, view, totals);
     json_write_object_end(json);

@@ -3,12 +3,21 @@
 #include "core/analysis/matching.h"
 #include "core/base/text.h"
 
+static const uint64_t LONGEST_INTERRUPT_NS = 200000;
+
+struct ranked_call {
+    int64_t ns;
+    uint32_t probe;
+    uint32_t hit;
+};
+
 struct builder {
     struct probe_report *report;
     const struct profile *profile;
     uint32_t *line_stacks; /* by stack: the first that passes through the same lines */
     struct id_map stack_index;
     struct id_map value_index;
+    VEC(struct ranked_call) calls;
 };
 
 static uint32_t *find_line_stacks(const struct profile *profile)
@@ -78,11 +87,85 @@ static void add_hit(struct builder *builder, const struct probe_hit *hit)
     struct ranked_stack *rank = rank_of(builder, hit->probe, hit->stack, hit->stack);
     rank->hits++;
     rank->inclusive += call.times.inclusive_ns;
+    if (hit->call == NO_ID)
+        return;
+    totals->timed_calls++;
+    vec_push(&builder->calls,
+             (struct ranked_call){call.times.inclusive_ns, hit->probe,
+                                  (uint32_t)(hit - builder->profile->probes.hits.items)});
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct ranked_call *a = left;
+    const struct ranked_call *b = right;
+    return COMPARE(a->probe, b->probe) ?: COMPARE(a->ns, b->ns) ?: COMPARE(b->hit, a->hit);
+}
+
+static uint64_t elapsed_ns(const struct slow_call *call)
+{
+    return call->range.to_ns - call->range.from_ns;
+}
+
+/* `calls` are the probe's, the shortest first. */
+static void rank_calls(struct probe_totals *totals, const struct probe_log *log,
+                       const struct ranked_call *calls)
+{
+    static const unsigned percents[CALL_PERCENTILES] = {50, 90, 99, 100};
+    const size_t count = totals->timed_calls;
+    for (size_t i = 0; i < CALL_PERCENTILES; i++) {
+        const struct slow_call call =
+            slow_call_of(log, &log->hits.items[calls[(count * percents[i] + 99) / 100 - 1].hit]);
+        totals->percentiles[i] = (struct corrected_time){
+            call.duration_ns, (uint64_t)(log->cost_uncertainty * (double)call.correction_ns)};
+    }
+    const struct corrected_time median = totals->percentiles[CALL_P50];
+    struct slow_call longest = {0};
+    for (size_t rank = 0; rank < count; rank++) {
+        const struct slow_call call =
+            slow_call_of(log, &log->hits.items[calls[count - 1 - rank].hit]);
+        if (rank < MAX_SLOW_CALLS) {
+            vec_push(&totals->slowest, call);
+            /* An interrupt is enough to make a short call last many times as long. */
+            totals->outlier_count += call.duration_ns > 2 * median.ns + LONGEST_INTERRUPT_NS;
+        }
+        longest = elapsed_ns(&call) > elapsed_ns(&longest) ? call : longest;
+    }
+    if (longest.preempted_ns > totals->percentiles[CALL_MAX].ns + LONGEST_INTERRUPT_NS &&
+        longest.range.from_ns != totals->slowest.items[0].range.from_ns)
+        totals->most_delayed = longest;
+}
+
+static void rank_all_calls(struct builder *builder)
+{
+    vec_sort(&builder->calls, compare_calls);
+    for (size_t first = 0; first < builder->calls.count;) {
+        const struct ranked_call *calls = &builder->calls.items[first];
+        struct probe_totals *totals = &builder->report->probes.items[calls->probe];
+        rank_calls(totals, &builder->profile->probes, calls);
+        first += totals->timed_calls;
+    }
+}
+
+static void explain_slow_calls(struct probe_report *report, const struct profile *profile)
+{
+    CLEANUP(thread_histories_free)
+    struct thread_histories histories = thread_histories_of(profile);
+    report->has_waits = histories.has_waits;
+    vec_foreach (cost, &profile->costs)
+        report->has_several_threads |= profile->threads.items[cost->thread].tid !=
+                                       profile->threads.items[profile->costs.items[0].thread].tid;
+    vec_foreach (totals, &report->probes)
+        vec_foreach (call, &totals->slowest)
+            slow_call_explain(call, &histories);
 }
 
 static void free_totals(struct probe_totals *totals)
 {
     vec_free(&totals->stacks);
+    vec_foreach (call, &totals->slowest)
+        slow_call_free(call);
+    vec_free(&totals->slowest);
     for (size_t i = 0; i < MAX_PROBE_ARGUMENTS; i++)
         vec_free(&totals->values[i]);
 }
@@ -127,7 +210,11 @@ static bool add_probes(struct builder *builder, const string_vec *names, struct 
     vec_foreach (hit, &log->hits)
         add_hit(builder, hit);
     builder->report->spans = probe_spans_find(log);
-    return keep_named(builder->report, names, error);
+    rank_all_calls(builder);
+    if (!keep_named(builder->report, names, error))
+        return false;
+    explain_slow_calls(builder->report, builder->profile);
+    return true;
 }
 
 /* By stack: the stack that ends with the outermost real call of a matched function, or zero. */
@@ -251,6 +338,7 @@ bool probe_report_build(struct probe_report *report, const struct profile *profi
     free(builder.line_stacks);
     id_map_free(&builder.stack_index);
     id_map_free(&builder.value_index);
+    vec_free(&builder.calls);
     return succeeded;
 }
 

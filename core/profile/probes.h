@@ -78,8 +78,18 @@ struct call_times {
 
 struct probed_call {
     struct call_times times;
+    /* Unlike those in `times`, these include the probed calls within it. */
+    uint64_t all_blocked_ns;
+    uint64_t all_preempted_ns;
     enum call_ending ending;
 };
+
+/* From its entry to its exit, by the clock. */
+static inline uint64_t probed_call_elapsed_ns(const struct probed_call *call)
+{
+    return (uint64_t)(call->times.inclusive_ns + call->times.inclusive_correction_ns) +
+           call->all_preempted_ns;
+}
 
 struct probe_hit {
     uint64_t time; /* on the recording's clock */
@@ -107,6 +117,7 @@ struct probe_log {
     VEC(struct probe_argument) arguments;
     VEC(struct probed_call) calls;
 
+    uint64_t origin_time;   /* on the recording's clock, from which queries count */
     double allocation_rate; /* the fraction of allocations that was kept */
     uint64_t lost_hits;
     uint64_t lost_stacks;    /* hits that count, but have only their innermost frames */

@@ -16,6 +16,7 @@ struct draft {
 
     VEC(bool) wanted_stacks;
     VEC(bool) wanted_locations;
+    bool wants_timeline; /* even if the query does not */
 
     uint32_t *event_of;            /* the profile's, by the file's */
     struct frame_range *frames_of; /* by location; outermost first */

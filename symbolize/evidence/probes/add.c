@@ -10,9 +10,12 @@ struct dispatch_counter {
     struct id_map last_targets; /* by site and thread */
 };
 
-void probes_want(void *reader, struct draft *draft)
+void probes_want(void *state, struct draft *draft)
 {
-    vec_foreach (raw, &((const struct probe_reader *)reader)->hits) {
+    const struct probe_reader *reader = state;
+    /* It tells what ran within a slow call. */
+    draft->wants_timeline |= reader->log.calls.count > 0;
+    vec_foreach (raw, &reader->hits) {
         if (draft_holds(draft, raw->hit.time)) {
             draft_want_stack(draft, raw->stack);
             draft_want_stack(draft, raw->target);

@@ -250,6 +250,7 @@ static void end_reading(void *state)
     vec_foreach (thread, &reader->threads)
         end_thread(reader, thread, reader->latest_time);
     vec_sort(&reader->hits, compare_hits);
+    reader->log.origin_time = reader->evidence->origin_ns;
     reader->log.lost_hits = MAX_OF(reader->lost_in_rings, reader->definitions.lost_hits);
     reader->evidence->lost = MAX_OF(reader->evidence->lost, reader->log.lost_hits);
 }

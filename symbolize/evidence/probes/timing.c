@@ -50,8 +50,10 @@ static void add_exclusive(struct probe_log *log, const struct open_call *call, s
 
 static void advance(struct thread_timer *timer, struct gap gap, struct probe_log *log)
 {
-    timer->clock += gap.ns;
-    timer->correction += gap.correction_ns;
+    timer->clocks.ns += gap.ns;
+    timer->clocks.correction_ns += gap.correction_ns;
+    timer->clocks.blocked_ns += (uint64_t)(gap.ns - gap.cpu_ns);
+    timer->clocks.preempted_ns += (uint64_t)gap.preempted_ns;
     if (timer->open.count)
         add_exclusive(log, vec_last(&timer->open), gap);
 }
@@ -60,8 +62,11 @@ static void end_call(const struct thread_timer *timer, const struct open_call *c
                      enum call_ending ending, struct probe_log *log)
 {
     struct probed_call *ended = &log->calls.items[call->call];
-    ended->times.inclusive_ns = timer->clock - call->clock_at_start;
-    ended->times.inclusive_correction_ns = timer->correction - call->correction_at_start;
+    const struct thread_clocks *now = &timer->clocks, *then = &call->at_start;
+    ended->times.inclusive_ns = now->ns - then->ns;
+    ended->times.inclusive_correction_ns = now->correction_ns - then->correction_ns;
+    ended->all_blocked_ns = now->blocked_ns - then->blocked_ns;
+    ended->all_preempted_ns = now->preempted_ns - then->preempted_ns;
     ended->ending = ending;
 }
 
@@ -147,8 +152,7 @@ static struct entered_call enter(struct thread_timer *timer, const struct timed_
                                                ? NO_ID
                                                : hit->stacks->nodes.items[hit->stack].caller,
                                 .cfa = hit->cfa,
-                                .clock_at_start = timer->clock,
-                                .correction_at_start = timer->correction});
+                                .at_start = timer->clocks});
     return entered;
 }
 

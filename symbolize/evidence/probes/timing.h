@@ -10,13 +10,20 @@
 #include "core/base/stack_table.h"
 #include "formats/probes/definitions.h"
 
+/* Sums over a thread's life, so that a call's are a difference. */
+struct thread_clocks {
+    int64_t ns;
+    int64_t correction_ns;
+    uint64_t blocked_ns;
+    uint64_t preempted_ns;
+};
+
 struct open_call {
     uint32_t call;
     uint32_t probe;
     uint32_t callers; /* a stack of locations, or NO_ID if it is not whole */
     uint64_t cfa;
-    int64_t clock_at_start;
-    int64_t correction_at_start;
+    struct thread_clocks at_start;
     bool has_tail_called;
     bool is_in_doubt; /* a longjmp or a switch of stacks has happened since its entry */
 };
@@ -25,8 +32,7 @@ struct thread_timer {
     VEC(struct open_call) open; /* outermost first */
     VEC(struct open_call) left; /* without an exit; a coroutine's may yet return */
     struct id_map left_by_cfa;
-    int64_t clock;
-    int64_t correction;
+    struct thread_clocks clocks;
     uint64_t loop_cfa; /* of a jump that is about to come to its function's entry */
 
     /* Since the last hit: */
