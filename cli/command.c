@@ -114,6 +114,27 @@ int command_fail(const struct command *command, const struct error *error)
     return error->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 }
 
+static bool list_has(const char *list, const char *word)
+{
+    AUTO_FREE char *padded_list = xasprintf(" %s ", list);
+    AUTO_FREE char *padded_word = xasprintf(" %s ", word);
+    return !strchr(word, ' ') && strstr(padded_list, padded_word);
+}
+
+/* An optional value that stands apart would be taken for the program, or for a file. */
+static bool check_next_is_no_value(const struct command_option *option, const char *next,
+                                   struct error *error)
+{
+    uint64_t size;
+    if (!next || !((option->choices && list_has(option->choices, next)) ||
+                   (text_equal(option->value_name, "SIZE") && text_to_size(next, &size))))
+        return true;
+    return error_set(error, ERROR_USAGE,
+                     "write --%s=%s, as the value is optional; if '%s' is not its value, put -- "
+                     "before it",
+                     option->name, next, next);
+}
+
 /* `attached` is what followed the option within its own word, or NULL. */
 static bool apply_option(struct parser *parser, const struct command_option *option, void *settings,
                          const char *spelling, const char *attached, struct error *error)
@@ -124,6 +145,9 @@ static bool apply_option(struct parser *parser, const struct command_option *opt
     }
     if (attached && !option->value_name)
         return error_set(error, ERROR_USAGE, "%s takes no value", spelling);
+    if (!attached && option->value_is_optional &&
+        !check_next_is_no_value(option, *parser->next, error))
+        return false;
     const char *value = attached;
     if (!value && option->value_name && !option->value_is_optional) {
         if (!*parser->next || text_equal(*parser->next, "--"))
@@ -135,28 +159,74 @@ static bool apply_option(struct parser *parser, const struct command_option *opt
 }
 
 /* Options are never abbreviated, so that adding one cannot change what a script means. */
+static const struct command_option *find_option(const struct parser *parser, const char *spelling,
+                                                void **settings)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(parser->tables); i++) {
+        const struct option_table *table = &parser->tables[i];
+        *settings = table->settings;
+        for (const struct command_option *option = table->options; option && option->name; option++)
+            if (spelling[1] == '-' ? text_equal(spelling + 2, option->name)
+                                   : spelling[1] == option->letter)
+                return option;
+    }
+    return NULL;
+}
+
+static bool fail_unknown(const struct command *command, const char *typed, const char *spelling,
+                         struct error *error)
+{
+    error_set(error, ERROR_USAGE, "unknown option '%s'", typed);
+    struct nearest_names nearest = {.typed = typed + strspn(typed, "-")};
+    const struct command_option *option;
+    for (size_t i = 0; (option = command_option_at(command, i)); i++)
+        nearest_names_offer(&nearest, option->name);
+    const bool lacks_only_a_dash = nearest.count && nearest.distances[0] == 0;
+    for (const struct option_hint *hint = command->hints; hint && hint->spellings; hint++)
+        if (!lacks_only_a_dash && list_has(hint->spellings, spelling))
+            return error_advise(error, "%s", hint->advice);
+    if (nearest.count)
+        return error_advise(error, "did you mean '--%s'?", nearest.names[0]);
+    return error_advise(error, "see 'tracer %s --help'", command->name);
+}
+
+static bool parse_long_option(struct parser *parser, const char *word, struct error *error)
+{
+    const size_t length = strcspn(word, "=");
+    AUTO_FREE char *spelling = xstrndup(word, length);
+    void *settings;
+    const struct command_option *option = find_option(parser, spelling, &settings);
+    return option ? apply_option(parser, option, settings, spelling,
+                                 word[length] ? word + length + 1 : NULL, error)
+                  : fail_unknown(parser->command, spelling, spelling, error);
+}
+
+/* Flags may share a word, which an option with a value ends: -gF99. */
+static bool parse_letters(struct parser *parser, const char *word, struct error *error)
+{
+    void *settings;
+    AUTO_FREE char *as_long = xasprintf("-%s", word);
+    const struct command_option *first = find_option(parser, (char[]){'-', word[1], 0}, &settings);
+    if (word[2] && first && !first->value_name && find_option(parser, as_long, &settings))
+        return fail_unknown(parser->command, word, word, error);
+    for (const char *letter = word + 1; *letter; letter++) {
+        const char spelling[] = {'-', *letter, '\0'};
+        const struct command_option *option = find_option(parser, spelling, &settings);
+        if (!option)
+            return fail_unknown(parser->command, word, spelling, error);
+        if (option->value_name)
+            return apply_option(parser, option, settings, spelling, letter[1] ? letter + 1 : NULL,
+                                error);
+        if (!apply_option(parser, option, settings, spelling, NULL, error))
+            return false;
+    }
+    return true;
+}
+
 static bool parse_option(struct parser *parser, struct error *error)
 {
     const char *word = *parser->next++;
-    const bool is_long = word[1] == '-';
-    const size_t length = is_long ? strcspn(word, "=") : 2;
-    AUTO_FREE char *spelling = xstrndup(word, length);
-    const char *attached = word[length] ? word + length + is_long : NULL;
-
-    struct nearest_names nearest = {.typed = is_long ? spelling + 2 : word + 1};
-    for (size_t i = 0; i < ARRAY_COUNT(parser->tables); i++) {
-        const struct option_table *table = &parser->tables[i];
-        for (const struct command_option *option = table->options; option && option->name;
-             option++) {
-            if (is_long ? text_equal(spelling + 2, option->name) : word[1] == option->letter)
-                return apply_option(parser, option, table->settings, spelling, attached, error);
-            nearest_names_offer(&nearest, option->name);
-        }
-    }
-    error_set(error, ERROR_USAGE, "unknown option '%s'", is_long ? spelling : word);
-    if (nearest.count)
-        return error_advise(error, "did you mean '--%s'?", nearest.names[0]);
-    return error_advise(error, "see 'tracer %s --help'", parser->command->name);
+    return (word[1] == '-' ? parse_long_option : parse_letters)(parser, word, error);
 }
 
 static bool is_option(const char *word)
@@ -172,6 +242,18 @@ static bool parse_up_to_program(struct parser *parser, struct error *error)
             return false;
     parser->operands = parser->next + text_equal(*parser->next, "--");
     return true;
+}
+
+/* The help may break a usage into lines, which a message cannot. */
+static bool advise_usage(const struct command *command, struct error *error)
+{
+    AUTO_BUFFER byte_buffer usage = {0};
+    for (const char *line = command->usage; *line; line += strspn(line, TEXT_BLANKS)) {
+        const int length = (int)strcspn(line, "\n");
+        buffer_printf(&usage, " %.*s", length, line);
+        line += length;
+    }
+    return error_advise(error, "usage: tracer %s%s", command->name, buffer_text(&usage));
 }
 
 /* Gathers the operands at the start of argv, over words that are done with. */
@@ -190,14 +272,15 @@ static bool parse_with_operands(struct parser *parser, struct error *error)
         } else if (count < command->max_operands) {
             parser->operands[count++] = *parser->next++;
         } else {
-            return error_set(error, ERROR_USAGE, "unexpected argument '%s'; usage: tracer %s %s",
-                             *parser->next, command->name, command->usage);
+            error_set(error, ERROR_USAGE, "unexpected argument '%s'", *parser->next);
+            return advise_usage(command, error);
         }
     }
     parser->operands[count] = NULL;
-    return count >= command->min_operands ||
-           error_set(error, ERROR_USAGE, "an argument is missing; usage: tracer %s %s",
-                     command->name, command->usage);
+    if (count >= command->min_operands)
+        return true;
+    error_set(error, ERROR_USAGE, "an argument is missing");
+    return advise_usage(command, error);
 }
 
 char **command_parse(const struct command *command, int argc, char **argv, void *settings,
@@ -220,7 +303,7 @@ char **command_parse(const struct command *command, int argc, char **argv, void 
 bool option_to_u64(const char *value, uint64_t minimum, uint64_t maximum, uint64_t *number,
                    struct error *error)
 {
-    if (text_to_u64(value, number) && *number >= minimum && *number <= maximum)
+    if (text_to_count(value, number) && *number >= minimum && *number <= maximum)
         return true;
     return error_set(error, ERROR_USAGE, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
                      value, minimum, maximum);
@@ -228,9 +311,8 @@ bool option_to_u64(const char *value, uint64_t minimum, uint64_t maximum, uint64
 
 bool option_to_percent(const char *value, double maximum, double *percent, struct error *error)
 {
-    char *end;
-    *percent = strtod(value, &end);
-    if (end != value && (!*end || text_equal(end, "%")) && *percent >= 0 && *percent <= maximum)
+    bool has_sign;
+    if (text_to_share(value, percent, &has_sign) && *percent >= 0 && *percent <= maximum)
         return true;
     return error_set(error, ERROR_USAGE, "'%s' is not a number from 0 to %g", value, maximum);
 }

@@ -22,6 +22,12 @@ struct command_option {
     const char *choices; /* values for a shell to offer, between spaces; or NULL */
 };
 
+/* What to tell a user who types an option of perf's that tracer lacks, or spells otherwise. */
+struct option_hint {
+    const char *spellings; /* with their dashes, between spaces; NULL ends a table */
+    const char *advice;
+};
+
 struct command {
     const char *name;
     const char *summary;
@@ -29,6 +35,7 @@ struct command {
     const char *description; /* paragraphs for --help */
     const struct command_option *options;
     const struct command_option *shared_options; /* or NULL */
+    const struct option_hint *hints;             /* or NULL */
     bool runs_program;                           /* takes operands, and fails with status 125 */
     int (*run)(int argc, char **argv);           /* argv[0] is the command's name */
     /* For a command that runs no program. Its options may also follow its operands. */
@@ -69,7 +76,7 @@ void command_print_help(const struct command *command);
 /* Each of the command's options in turn, those that all commands share included; then NULL. */
 const struct command_option *command_option_at(const struct command *command, size_t index);
 
-/* For `apply` functions: a whole number within bounds. */
+/* For `apply` functions: a whole number within bounds, which may be written as 8k. */
 bool option_to_u64(const char *value, uint64_t minimum, uint64_t maximum, uint64_t *number,
                    struct error *error);
 

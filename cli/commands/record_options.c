@@ -12,13 +12,29 @@ static bool set_output(void *settings, const char *value, struct error *error)
 bool option_to_pids(const char *value, u32_vec *pids, struct error *error)
 {
     AUTO_FREE char *list = xstrdup(value);
-    for (char *rest = list; rest;) {
+    const size_t earlier = pids->count;
+    char *rest = list;
+    for (const char *word; (word = strtok_r(NULL, "," TEXT_BLANKS, &rest));) {
         uint64_t pid;
-        if (!option_to_u64(strsep(&rest, ","), 1, INT32_MAX, &pid, error))
-            return false;
+        if (!text_to_u64(word, &pid) || pid == 0 || pid > INT32_MAX)
+            return error_set(error, ERROR_USAGE,
+                             "'%s' is not the number of a process or thread; for a name, write "
+                             "\"$(pgrep NAME)\"",
+                             word);
         vec_push(pids, (uint32_t)pid);
     }
-    return true;
+    return pids->count > earlier ||
+           error_set(error, ERROR_USAGE, "the list is empty, as when pgrep finds no process");
+}
+
+bool check_program_is_no_pid(const u32_vec *pids, char *const *program, struct error *error)
+{
+    uint64_t pid;
+    return !pids->count || !program || !text_to_u64(program[0], &pid) ||
+           error_set(error, ERROR_USAGE,
+                     "'%s' would be run as a program; give several processes in one word, as in "
+                     "-p 12,34 or -p \"$(pgrep NAME)\"",
+                     program[0]);
 }
 
 static bool add_pids(void *settings, const char *value, struct error *error)
@@ -29,7 +45,7 @@ static bool add_pids(void *settings, const char *value, struct error *error)
 bool option_to_duration(const char *value, uint64_t *duration_ns, struct error *error)
 {
     return (text_to_duration_ns(value, duration_ns) && *duration_ns) ||
-           error_set(error, ERROR_USAGE, "'%s' is not a time above zero, such as 10, 2.5 or 500ms",
+           error_set(error, ERROR_USAGE, "'%s' is not a time above zero, such as 10, 500ms or 1min",
                      value);
 }
 
@@ -213,12 +229,13 @@ static bool add_allocator(void *settings, const char *value, struct error *error
 
 static bool set_allocation_rate(void *settings, const char *value, struct error *error)
 {
-    char *end;
-    const double rate = strtod(value, &end);
-    probes_of(settings)->allocation_rate = rate;
-    return (!*end && rate > 0 && rate <= 1) ||
-           error_set(error, ERROR_USAGE, "'%s' is not a fraction above 0 and up to 1, such as 0.01",
-                     value);
+    double *rate = &probes_of(settings)->allocation_rate;
+    bool is_percent;
+    const bool is_number = text_to_share(value, rate, &is_percent);
+    *rate /= is_percent ? 100 : 1;
+    return (is_number && *rate > 0 && *rate <= 1) ||
+           error_set(error, ERROR_USAGE,
+                     "'%s' is not a fraction above 0 and up to 1, such as 0.01 or 1%%", value);
 }
 
 const struct command_option record_option_table[] = {
@@ -258,6 +275,7 @@ const struct command_option record_option_table[] = {
     {"dispatch", 0, "[MODULE:]FUNC", .apply = add_dispatcher,
      .help = "count the targets of FUNC's indirect branches"},
     {"alloc", 0, "ALLOCATOR", .value_is_optional = true, .apply = add_allocator,
+     .choices = "malloc",
      .help = "record allocations: in Julia's heap, or else by\n"
              "malloc and new; ALLOCATOR is malloc or\n"
              "[MODULE:]FUNC:size=argN[,type=argN]"},
@@ -353,7 +371,8 @@ bool record_options_check(const struct record_options *options, struct error *er
         return error_set(error, ERROR_USAGE,
                          "-b and --call-graph lbr both take the CPU's branch records; drop one of "
                          "them");
-    return check_probe_usage(options, error) && check_trace_usage(options, error);
+    return check_program_is_no_pid(&options->pids, options->program, error) &&
+           check_probe_usage(options, error) && check_trace_usage(options, error);
 }
 
 void record_options_free(struct record_options *options)

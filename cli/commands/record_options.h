@@ -18,4 +18,5 @@ const char *obstacle_to_emulation(const struct record_options *options);
 
 /* The values of -p and --duration, which `tracer stat` has too. */
 bool option_to_pids(const char *value, u32_vec *pids, struct error *error);
+bool check_program_is_no_pid(const u32_vec *pids, char *const *program, struct error *error);
 bool option_to_duration(const char *value, uint64_t *duration_ns, struct error *error);

@@ -77,7 +77,7 @@ static bool check_usage(const struct stat_options *options, struct error *error)
     if (options->repeats > 1 && !options->program && !options->duration_ns)
         return error_set(error, ERROR_USAGE,
                          "-r needs runs that end; give a program or --duration");
-    return true;
+    return check_program_is_no_pid(&options->pids, options->program, error);
 }
 
 static char *describe_target(const struct stat_options *options)

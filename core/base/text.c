@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 
 #include <errno.h>
+#include <strings.h>
 
 bool text_equal(const char *a, const char *b)
 {
@@ -37,58 +38,138 @@ bool text_to_u64(const char *text, uint64_t *value)
 }
 
 struct unit {
-    const char *suffix;
+    const char *spellings; /* between spaces, in any case; a leading space allows none at all */
     uint64_t factor;
 };
 
-/* A decimal with an optional fraction, followed by one of the units. */
-static bool text_to_quantity(const char *text, const struct unit *units, size_t unit_count,
-                             uint64_t *quantity)
+static bool is_spelled(const struct unit *unit, const char *word, size_t length)
+{
+    for (const char *spelling = unit->spellings;; spelling++) {
+        if (strcspn(spelling, " ") == length && strncasecmp(spelling, word, length) == 0)
+            return true;
+        if (!(spelling = strchr(spelling, ' ')))
+            return false;
+    }
+}
+
+struct quantity {
+    uint64_t value;
+    bool is_whole;
+    bool has_unit;
+};
+
+/* Steps past a decimal with an optional fraction, one of the units, and the blanks around them. */
+static bool take_quantity(const char **text, const struct unit *units, size_t unit_count,
+                          struct quantity *quantity)
 {
     enum {
         MAX_DIGITS = 24
     };
 
+    const char *at = *text + strspn(*text, TEXT_BLANKS);
     unsigned __int128 digits = 0;
     unsigned __int128 divisor = 1;
     size_t digit_count = 0;
-    for (bool in_fraction = false; digit_count < MAX_DIGITS; text++) {
-        if (*text == '.' && !in_fraction) {
+    for (bool in_fraction = false; digit_count < MAX_DIGITS; at++) {
+        if (*at == '.' && !in_fraction) {
             in_fraction = true;
-        } else if (*text >= '0' && *text <= '9') {
-            digits = digits * 10 + (unsigned)(*text - '0');
+        } else if (*at >= '0' && *at <= '9') {
+            digits = digits * 10 + (unsigned)(*at - '0');
             divisor *= in_fraction ? 10 : 1;
             digit_count++;
         } else {
             break;
         }
     }
+    at += strspn(at, TEXT_BLANKS);
+    const size_t length = strcspn(at, TEXT_BLANKS "0123456789.");
+    *text = at + length + strspn(at + length, TEXT_BLANKS);
     for (size_t i = 0; digit_count && i < unit_count; i++) {
-        if (strcmp(text, units[i].suffix) == 0) {
-            const unsigned __int128 value = digits * units[i].factor / divisor;
-            *quantity = (uint64_t)value;
-            return value <= INT64_MAX;
+        if (is_spelled(&units[i], at, length)) {
+            const unsigned __int128 scaled = digits * units[i].factor;
+            *quantity =
+                (struct quantity){(uint64_t)(scaled / divisor), scaled % divisor == 0, length > 0};
+            return scaled / divisor <= INT64_MAX;
         }
     }
     return false;
 }
 
+bool text_to_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *nanoseconds)
+{
+    const struct unit units[] = {
+        {"", bare_unit_ns},
+        {"h hr hrs hour hours", 3600 * NS_PER_SECOND},
+        {"m min mins minute minutes", 60 * NS_PER_SECOND},
+        {"s sec secs second seconds", NS_PER_SECOND},
+        {"ms msec msecs", 1000000},
+        {"us usec usecs \u00b5s \u03bcs", 1000},
+        {"ns nsec nsecs", 1},
+    };
+    *nanoseconds = 0;
+    for (bool is_first = true; is_first || *text; is_first = false) {
+        struct quantity part;
+        if (!take_quantity(&text, units, ARRAY_COUNT(units), &part) ||
+            (!part.has_unit && (*text || !is_first)) || (*nanoseconds += part.value) > INT64_MAX)
+            return false;
+    }
+    return true;
+}
+
 bool text_to_duration_ns(const char *text, uint64_t *nanoseconds)
 {
-    static const struct unit units[] = {
-        {"", NS_PER_SECOND}, {"s", NS_PER_SECOND}, {"m", 60 * NS_PER_SECOND},
-        {"ms", 1000000},     {"us", 1000},         {"ns", 1}};
-    return text_to_quantity(text, units, ARRAY_COUNT(units), nanoseconds);
+    return text_to_duration_in(text, NS_PER_SECOND, nanoseconds);
 }
 
 bool text_to_size(const char *text, uint64_t *bytes)
 {
-    static const struct unit units[] = {{"", 1},        {"k", 1 << 10}, {"K", 1 << 10},
-                                        {"m", 1 << 20}, {"M", 1 << 20}, {"g", 1 << 30},
-                                        {"G", 1 << 30}};
-    const size_t ending = text_ends_with(text, "iB") ? 2 : text_ends_with(text, "B");
-    AUTO_FREE char *bare = xstrndup(text, strlen(text) - ending);
-    return text_to_quantity(bare, units, ARRAY_COUNT(units), bytes);
+    static const struct unit units[] = {{" B", 1},
+                                        {"K KB KiB", 1 << 10},
+                                        {"M MB MiB", 1 << 20},
+                                        {"G GB GiB", 1 << 30},
+                                        {"T TB TiB", UINT64_C(1) << 40}};
+    struct quantity size = {0};
+    if (text_to_u64(text, bytes))
+        return *bytes <= INT64_MAX;
+    const bool is_sound = take_quantity(&text, units, ARRAY_COUNT(units), &size) && !*text;
+    *bytes = size.value;
+    return is_sound;
+}
+
+/* "1,000,000" and "1_000" lose their separators. "1,5" keeps it, and so is no number. */
+static char *without_separators(const char *text)
+{
+    char *bare = xstrdup(text);
+    size_t length = 0;
+    for (const char *at = text; *at; at++)
+        if (!length || !strchr(",_", *at) || strspn(at + 1, "0123456789") != 3)
+            bare[length++] = *at;
+    bare[length] = '\0';
+    return bare;
+}
+
+bool text_to_count(const char *text, uint64_t *count)
+{
+    static const struct unit units[] = {
+        {" Hz", 1}, {"k kHz", 1000}, {"M MHz", 1000000}, {"G", 1000000000}};
+    if (text_to_u64(text, count))
+        return true;
+    AUTO_FREE char *bare = without_separators(text);
+    const char *rest = bare;
+    struct quantity number = {0};
+    const bool is_sound = take_quantity(&rest, units, ARRAY_COUNT(units), &number) && !*rest;
+    *count = number.value;
+    return is_sound && number.is_whole;
+}
+
+bool text_to_share(const char *text, double *number, bool *has_percent_sign)
+{
+    char *end;
+    *number = strtod(text, &end);
+    const char *rest = end + strspn(end, TEXT_BLANKS);
+    *has_percent_sign = *rest == '%';
+    rest += *has_percent_sign;
+    return end != text && !rest[strspn(rest, TEXT_BLANKS)];
 }
 
 uint32_t utf8_next(const char **text)

@@ -3,6 +3,8 @@
 
 #include "core/base/buffer.h"
 
+#define TEXT_BLANKS " \t\r\n"
+
 bool text_equal(const char *a, const char *b); /* NULL equals only NULL */
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
@@ -11,11 +13,21 @@ const char *path_base_name(const char *path);
 /* The whole of `text` as a decimal, or as hexadecimal after "0x". */
 bool text_to_u64(const char *text, uint64_t *value);
 
-/* Seconds with an optional fraction, or a number followed by m, s, ms, us or ns. */
-bool text_to_duration_ns(const char *text, uint64_t *nanoseconds);
+/* The next five take fractions, units in any case, and blanks around the number and the unit. */
 
-/* Bytes, or a number followed by K, M or G for powers of 1024, and optionally by B or iB. */
+/* Seconds, or numbers followed by h, min or m, s, ms, us or ns, as in "1h30min". */
+bool text_to_duration_ns(const char *text, uint64_t *nanoseconds);
+/* The same, where a bare number has another unit. */
+bool text_to_duration_in(const char *text, uint64_t bare_unit_ns, uint64_t *nanoseconds);
+
+/* Bytes, or a number followed by K, M, G or T for powers of 1024, and optionally by B or iB. */
 bool text_to_size(const char *text, uint64_t *bytes);
+
+/* A whole count or frequency, such as "8k", "1.5M", "4 kHz" or "10,000". Here k is 1000. */
+bool text_to_count(const char *text, uint64_t *count);
+
+/* A number with or without a percent sign, which does not scale it. */
+bool text_to_share(const char *text, double *number, bool *has_percent_sign);
 
 #define UTF8_INVALID UINT32_MAX
 

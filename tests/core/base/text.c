@@ -22,9 +22,29 @@ Test(text, durations)
     cr_assert(text_to_duration_ns("0.1", &ns) && ns == 100000000);
     cr_assert(text_to_duration_ns("1.5m", &ns) && ns == 90 * NS_PER_SECOND);
     cr_assert(text_to_duration_ns(".25ms", &ns) && ns == 250000);
-    const char *const bad[] = {"", ".", "s", "-1", "1.2.3", "1h", "1e3", "99999999999"};
+    const char *const bad[] = {"",    ".",           "s",   "-1",   "1.2.3", "1x",
+                               "1e3", "99999999999", "1 2", "1m30", "1,5s"};
     for (size_t i = 0; i < ARRAY_COUNT(bad); i++)
         cr_assert_not(text_to_duration_ns(bad[i], &ns), "'%s'", bad[i]);
+    const char *const an_hour[] = {"1h", "60min", " 1 Hour\n", "59m60s", "0.5h 30 min", "3600"};
+    for (size_t i = 0; i < ARRAY_COUNT(an_hour); i++)
+        cr_assert(text_to_duration_ns(an_hour[i], &ns) && ns == 3600 * NS_PER_SECOND, "'%s'",
+                  an_hour[i]);
+}
+
+Test(text, counts_go_by_thousands_and_sizes_by_1024)
+{
+    uint64_t value;
+    const char *const counts[] = {"8k",    "8K",    "8 kHz",  "8000hz",
+                                  "8,000", "8_000", "0.008M", "8000\n"};
+    for (size_t i = 0; i < ARRAY_COUNT(counts); i++)
+        cr_assert(text_to_count(counts[i], &value) && value == 8000, "'%s'", counts[i]);
+    const char *const bad[] = {"", "k", "1.5", "1,5", "1,0000", ",000", "8kk", "8 8", "-8k"};
+    for (size_t i = 0; i < ARRAY_COUNT(bad); i++)
+        cr_assert_not(text_to_count(bad[i], &value), "'%s'", bad[i]);
+    const char *const sizes[] = {"8k", "8kb", "8 KiB", "8192", "8192B", "0x2000"};
+    for (size_t i = 0; i < ARRAY_COUNT(sizes); i++)
+        cr_assert(text_to_size(sizes[i], &value) && value == 8192, "'%s'", sizes[i]);
 }
 
 Test(text, only_printable_characters_pass)
