@@ -42,10 +42,8 @@ static bool add_thread(void *settings, const char *value, struct error *error)
     return true;
 }
 
-static bool set_time(void *settings, const char *value, struct error *error)
+bool time_range_parse(const char *value, struct time_range *range, struct error *error)
 {
-    struct analysis *analysis = settings;
-    struct time_range *range = &analysis->query.time;
     const char *comma = strchr(value, ',');
     AUTO_FREE char *from = xstrndup(value, strcspn(value, ","));
     *range = (struct time_range){.is_set = true, .to_ns = UINT64_MAX};
@@ -54,10 +52,15 @@ static bool set_time(void *settings, const char *value, struct error *error)
         return error_set(error, ERROR_USAGE,
                          "'%s' is not FROM,TO in seconds since the first sample, such as 0.5,2",
                          value);
-    if (range->to_ns <= range->from_ns)
-        return error_set(error, ERROR_USAGE, "the range '%s' must end after it starts", value);
+    return range->to_ns > range->from_ns ||
+           error_set(error, ERROR_USAGE, "the range '%s' must end after it starts", value);
+}
+
+static bool set_time(void *settings, const char *value, struct error *error)
+{
+    struct analysis *analysis = settings;
     analysis->time_range = value;
-    return true;
+    return time_range_parse(value, &analysis->query.time, error);
 }
 
 static bool set_jobs(void *settings, const char *value, struct error *error)
@@ -88,6 +91,20 @@ static bool add_outline(void *settings, const char *value, struct error *error)
 {
     (void)error;
     vec_push(&((struct analysis *)settings)->query.roles.outlined, value);
+    return true;
+}
+
+static bool add_focus(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&((struct analysis *)settings)->query.focused, value);
+    return true;
+}
+
+static bool add_hidden(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    vec_push(&((struct analysis *)settings)->query.hidden, value);
     return true;
 }
 
@@ -160,6 +177,14 @@ const struct command_option analysis_options[] = {
      .value_name = "FROM,TO",
      .apply = set_time,
      .help = "only these seconds, counted from the first sample;\neither end may be left out"},
+    {.name = "focus",
+     .value_name = "GLOB",
+     .apply = add_focus,
+     .help = "only stacks that pass through these functions;\nrepeats"},
+    {.name = "hide",
+     .value_name = "GLOB",
+     .apply = add_hidden,
+     .help = "charge these functions or modules to their\ncallers; repeats"},
     {.name = "outline",
      .value_name = "GLOB",
      .apply = add_outline,
@@ -232,6 +257,8 @@ void analysis_free(struct analysis *analysis)
     analysis_close(analysis);
     opcode_list_free(&analysis->opcodes);
     vec_free(&analysis->query.threads);
+    vec_free(&analysis->query.focused);
+    vec_free(&analysis->query.hidden);
     vec_free(&analysis->query.flow_modules);
     vec_free(&analysis->query.roles.outlined);
     vec_free(&analysis->query.roles.through);
@@ -279,9 +306,30 @@ struct source_cache analysis_sources(const struct analysis *analysis)
     return (struct source_cache){.read = read_source, .context = analysis};
 }
 
+static void append_options(byte_buffer *out, const char *option, const string_vec *values)
+{
+    vec_foreach (value, values)
+        buffer_printf(out, " %s %s", option, *value);
+}
+
+void analysis_append_filters(const struct analysis *analysis, byte_buffer *out)
+{
+    const struct query *query = &analysis->query;
+    append_options(out, "--thread", &query->threads);
+    if (analysis->time_range)
+        buffer_printf(out, " --time %s", analysis->time_range);
+    append_options(out, "--focus", &query->focused);
+    append_options(out, "--hide", &query->hidden);
+    append_options(out, "--outline", &query->roles.outlined);
+    if (analysis->selection.frames != FRAMES_MIXED)
+        buffer_printf(out, " --frames %s",
+                      analysis->selection.frames == FRAMES_LANGUAGE ? "language" : "native");
+}
+
 const char *analysis_why_empty(const struct analysis *analysis)
 {
-    if (analysis->time_range || analysis->query.threads.count || analysis->query.event)
+    if (analysis->time_range || analysis->query.threads.count || analysis->query.event ||
+        analysis->query.focused.count)
         return "no samples pass the filters";
     if (analysis->selection.profile.trace.kind)
         return "none of the trace could be followed";

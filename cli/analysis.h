@@ -43,5 +43,11 @@ bool analysis_load(struct analysis *analysis, struct error *error);
 /* An empty cache of the source files. */
 struct source_cache analysis_sources(const struct analysis *analysis);
 
+/* The value of --time. */
+bool time_range_parse(const char *value, struct time_range *range, struct error *error);
+
+/* The options that narrow or shorten the stacks, each after a space. */
+void analysis_append_filters(const struct analysis *analysis, byte_buffer *out);
+
 /* Why the profile is empty, and what to do about it. */
 const char *analysis_why_empty(const struct analysis *analysis);

@@ -107,6 +107,13 @@ static bool set_min_percent(void *settings, const char *value, struct error *err
                              error);
 }
 
+/* For perf's options that ask for what is done anyway. */
+static bool accept(void *settings, const char *value, struct error *error)
+{
+    (void)settings, (void)value, (void)error;
+    return true;
+}
+
 static void print_text(const struct view *view)
 {
     pager_start();
@@ -228,6 +235,10 @@ const struct command report_command = {
              .value_name = "P",
              .apply = set_min_percent,
              .help = "leave smaller branches off a tree (default: 0.5)"},
+            {.name = "stdio", .apply = accept, .help = "as in perf; a report is always text"},
+            {.name = "no-children",
+             .apply = accept,
+             .help = "as in perf; functions are ranked by Self anyway"},
             {0},
         },
     .shared_options = analysis_options,

@@ -201,11 +201,11 @@ static bool print_branch_stacks(struct script *script, struct error *error)
     analyzer_visit_branches(analyzer,
                             (struct branch_visitor){.context = script, .visit = print_branch});
     print_traced_branch(&script->branch_stacks, NULL);
-    if (script->has_branches || !script->checked_thread)
-        return script->has_branches ||
-               error_set(error, ERROR_UNSUPPORTED,
+    if (!script->checked_thread)
+        return error_set(error, ERROR_UNSUPPORTED,
                          "the recording has no branches; record it with -b or --trace");
-    say("nothing to show: %s", analysis_why_empty(script->analysis));
+    if (!script->has_branches)
+        say("nothing to show: %s", analysis_why_empty(script->analysis));
     return true;
 }
 
@@ -215,10 +215,18 @@ static int run_script(int argc, char **argv)
     analysis_init(&analysis);
     struct script script = {.analysis = &analysis};
     analysis_parse(&analysis, &script_command, argc, argv, &script);
-    analysis.query.omits_trace = !script.shows_trace_stacks && !analysis.query.event;
+    /* A single branch has no stack to filter. */
+    const bool needs_stacks = analysis.query.focused.count || analysis.query.hidden.count;
+    analysis.query.omits_trace =
+        !script.shows_trace_stacks && !analysis.query.event && !needs_stacks;
     analysis.query.details |= DETAIL_TIMELINE | DETAIL_SYMBOL_OFFSETS;
     analysis.options.keeps_branch_stacks = script.shows_branch_stacks;
     struct error error;
+    if (needs_stacks && script.shows_branch_stacks) {
+        error_set(&error, ERROR_USAGE,
+                  "branches have no call stacks for --focus or --hide to act on");
+        return command_fail(&script_command, &error);
+    }
     if (!analysis_load(&analysis, &error))
         return command_fail(&script_command, &error);
     if (script.shows_branch_stacks)

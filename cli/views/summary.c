@@ -2,6 +2,7 @@
 #include "cli/terminal/terminal.h"
 #include "cli/views/scripts.h"
 #include "cli/views/work.h"
+#include "core/base/text.h"
 
 #include <stdio.h>
 
@@ -136,15 +137,13 @@ static void describe_gaps(const struct view *view, byte_buffer *out)
 static void describe_selection(const struct view *view, byte_buffer *out)
 {
     const struct analysis *analysis = view->analysis;
-    vec_foreach (thread, &analysis->query.threads)
-        buffer_printf(out, "%s --thread %s", out->count ? "" : "Filtered by", *thread);
-    if (analysis->time_range)
-        buffer_printf(out, "%s --time %s", out->count ? "" : "Filtered by", analysis->time_range);
-    vec_foreach (pattern, &analysis->query.roles.outlined)
-        buffer_printf(out, "%s --outline %s", out->count ? "" : "Filtered by", *pattern);
-    if (analysis->selection.frames != FRAMES_MIXED)
-        buffer_printf(out, "%s --frames %s", out->count ? "" : "Filtered by",
-                      analysis->selection.frames == FRAMES_LANGUAGE ? "language" : "native");
+    AUTO_BUFFER byte_buffer filters = {0};
+    analysis_append_filters(analysis, &filters);
+    if (filters.count)
+        buffer_printf(out, "Filtered by%s", buffer_text(&filters));
+    if (analysis->selection.unfocused_weight)
+        buffer_printf(out, "; the focus has %.1f%%, and shares are of that",
+                      percent_of(view_weight(view), analysis->selection.unfocused_weight));
     size_t others = 0;
     vec_foreach (row, &view->report->summary.events) {
         if (row->event == analysis->selection.event)
@@ -162,17 +161,26 @@ static void describe_selection(const struct view *view, byte_buffer *out)
         buffer_append_u8(out, '.');
 }
 
-void print_summary(const struct view *view)
+void summary_append_paragraphs(const struct view *view, byte_buffer *out)
 {
     void (*const parts[])(const struct view *, byte_buffer *) = {
         view_is_traced(view) ? describe_trace : describe_sampling,
         view_is_traced(view) ? describe_gaps : describe_evidence, describe_scripts,
         describe_selection, describe_work};
-    print_target(view);
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
         AUTO_BUFFER byte_buffer line = {0};
         parts[i](view, &line);
-        if (line.count)
-            print_wrapped(buffer_text(&line), view->width);
+        text_append_printable(out, buffer_text(&line));
+        buffer_append_text(out, line.count ? "\n" : "");
     }
+}
+
+void print_summary(const struct view *view)
+{
+    print_target(view);
+    AUTO_BUFFER byte_buffer text = {0};
+    summary_append_paragraphs(view, &text);
+    AUTO_FREE char *paragraphs = xstrdup(buffer_text(&text));
+    for (char *rest = paragraphs; *rest;)
+        print_wrapped(strsep(&rest, "\n"), view->width);
 }

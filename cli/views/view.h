@@ -17,6 +17,8 @@ struct view {
 /* What ran, how it was sampled, and what is missing. */
 void print_summary(const struct view *view);
 void print_target(const struct view *view); /* only its first line */
+void summary_append_paragraphs(const struct view *view,
+                               byte_buffer *out); /* the rest, a line each */
 
 void print_cost_table(const struct view *view);
 void print_hottest_path(const struct view *view);

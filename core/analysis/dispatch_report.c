@@ -12,14 +12,18 @@ void dispatch_site_free(struct dispatch_site *site)
     vec_free(&site->targets);
 }
 
+void interpreter_free(struct interpreter *interpreter)
+{
+    vec_free(&interpreter->handlers);
+    vec_free(&interpreter->pairs);
+}
+
 void dispatch_report_free(struct dispatch_report *report)
 {
     vec_foreach (site, &report->sites)
         dispatch_site_free(site);
-    vec_foreach (interpreter, &report->interpreters) {
-        vec_free(&interpreter->handlers);
-        vec_free(&interpreter->pairs);
-    }
+    vec_foreach (interpreter, &report->interpreters)
+        interpreter_free(interpreter);
     vec_free(&report->sites);
     vec_free(&report->interpreters);
     string_pool_free(&report->names);

@@ -111,6 +111,7 @@ struct dispatch_report {
 };
 
 void dispatch_site_free(struct dispatch_site *site);
+void interpreter_free(struct interpreter *interpreter);
 void dispatch_report_free(struct dispatch_report *report);
 
 /* Whether one of its targets may be several. */

@@ -1,17 +1,29 @@
 #include "core/analysis/frame_filter.h"
 
-#include "core/analysis/work.h"
+static const char *library_of(const struct profile *profile, struct stack_work work)
+{
+    return work.kind == WORK_LIBRARY ? profile->functions.items[work.library].module : NULL;
+}
+
+uint64_t work_heading_key(const struct profile *profile, struct stack_work work)
+{
+    return (uintptr_t)library_of(profile, work) ?: work.kind;
+}
+
+char *work_heading(const struct profile *profile, struct stack_work work)
+{
+    const char *library = library_of(profile, work);
+    return !library          ? xasprintf("[%s]", work_title(work.kind))
+           : *library == '[' ? xstrdup(library)
+                             : xasprintf("[native: %s]", library);
+}
 
 /* `known` has the frames that there are already. */
 static uint32_t heading_frame(struct profile *profile, struct stack_work work, struct id_map *known)
 {
-    const char *library =
-        work.kind == WORK_LIBRARY ? profile->functions.items[work.library].module : NULL;
-    const uint64_t key = library ? (uintptr_t)library : work.kind;
+    const uint64_t key = work_heading_key(profile, work);
     if (id_map_get(known, key) == NO_ID) {
-        AUTO_FREE char *name = !library          ? xasprintf("[%s]", work_title(work.kind))
-                               : *library == '[' ? xstrdup(library)
-                                                 : xasprintf("[native: %s]", library);
+        AUTO_FREE char *name = work_heading(profile, work);
         id_map_put(known, key, profile_add_marker(profile, name));
     }
     return id_map_get(known, key);

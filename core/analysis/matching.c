@@ -79,12 +79,27 @@ static bool is_called_as(const struct profile_function *function, const char *pa
     return text_equal(signature, glob) || fnmatch(glob, signature, 0) == 0;
 }
 
+char *pattern_for_name(const char *name)
+{
+    const bool is_plain = !strpbrk(name + (name[0] == '['), "*?[\\");
+    AUTO_BUFFER byte_buffer pattern = {0};
+    for (; *name; name++)
+        buffer_printf(&pattern, "%s%c", !is_plain && strchr("*?[\\", *name) ? "\\" : "", *name);
+    return xstrdup(buffer_text(&pattern));
+}
+
+static bool is_shown_as(const struct profile_function *function, const char *pattern)
+{
+    return text_equal(function->shown_name, pattern) ||
+           (function->shown_name && strchr(pattern, '\\') &&
+            fnmatch(pattern, function->shown_name, 0) == 0);
+}
+
 bool function_matches(const struct profile_function *function, const char *pattern)
 {
     bool matches = function_name_matches(function->name, pattern) ||
                    is_defined_as(function, pattern) || is_called_as(function, pattern) ||
-                   text_equal(function->signature, pattern) ||
-                   text_equal(function->shown_name, pattern);
+                   text_equal(function->signature, pattern) || is_shown_as(function, pattern);
     const char *aliases = function->aliases;
     for (char *alias; !matches && (alias = function_next_alias(&aliases)); free(alias))
         matches = function_name_matches(alias, pattern);
@@ -97,6 +112,23 @@ bool function_matches_any(const struct profile_function *function, const string_
         if (function_matches(function, *pattern))
             return true;
     return false;
+}
+
+bool module_name_matches(const char *module, const char *pattern)
+{
+    return *module && (fnmatch(pattern, module, 0) == 0 ||
+                       (text_starts_with(module, pattern) &&
+                        text_starts_with(module + strlen(pattern), ".so")));
+}
+
+bool *profile_match_functions_or_modules(const struct profile *profile, const string_vec *patterns)
+{
+    bool *matches = xcalloc(profile->functions.count, sizeof *matches);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        vec_foreach (pattern, patterns)
+            matches[i] |= function_matches(&profile->functions.items[i], *pattern) ||
+                          module_name_matches(profile->functions.items[i].module, *pattern);
+    return matches;
 }
 
 bool profile_match_functions(const struct profile *profile, const char *pattern, bool *matched,

@@ -14,6 +14,21 @@ bool function_name_matches(const char *name, const char *pattern);
 bool function_matches(const struct profile_function *function, const char *pattern);
 bool function_matches_any(const struct profile_function *function, const string_vec *patterns);
 
+/* A glob, or a library's name without its version: "libc" for "libc.so.6". */
+bool module_name_matches(const char *module, const char *pattern);
+
+/* By function: whether a pattern matches it or its module. The caller frees the list. */
+bool *profile_match_functions_or_modules(const struct profile *profile, const string_vec *patterns);
+
+/* A pattern for just this name, whatever characters it has. The caller frees it. */
+char *pattern_for_name(const char *name);
+
+/* Whether it starts with a bracket, as the names of markers do. */
+static inline bool pattern_is_heading(const char *pattern)
+{
+    return pattern[pattern[0] == '\\'] == '[';
+}
+
 /* Where the parameter list of a C++ name starts, or the length of a name without one. */
 size_t function_name_parameters(const char *name);
 

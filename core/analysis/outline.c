@@ -15,11 +15,7 @@ void profile_outline(struct profile *profile, const struct function_roles *roles
 {
     if (roles->outlined.count == 0)
         return;
-    AUTO_FREE bool *matches = xcalloc(profile->functions.count, sizeof *matches);
-    for (size_t i = 0; i < profile->functions.count; i++)
-        matches[i] = function_matches_any(&profile->functions.items[i], &roles->outlined) ||
-                     function_is_outlined(roles, NULL, profile->functions.items[i].module);
-
+    AUTO_FREE bool *matches = profile_match_functions_or_modules(profile, &roles->outlined);
     const size_t count = profile->stacks.nodes.count;
     AUTO_FREE uint32_t *replacements = xcalloc(count, sizeof *replacements);
     AUTO_FREE bool *is_outlined = xcalloc(count, sizeof *is_outlined);
@@ -57,38 +53,4 @@ void profile_collapse_recursion(struct profile *profile)
         replacements[stack] = stack_table_push(&profile->stacks, caller, node.item);
     }
     profile_project(profile, &(struct projection){.stacks = replacements});
-}
-
-static void check_pattern(const struct profile *profile, const char *option, const char *pattern,
-                          bool may_be_module, struct notices *notices)
-{
-    struct nearest_names nearest = {.typed = pattern};
-    CLEANUP(string_pool_free) struct string_pool bare_names = {0};
-    vec_foreach (function, &profile->functions) {
-        if (function_matches(function, pattern) ||
-            (may_be_module && module_name_matches(function->module, pattern)))
-            return;
-        nearest_names_offer(&nearest,
-                            string_pool_intern_prefix(&bare_names, function->name,
-                                                      function_name_parameters(function->name)));
-        if (may_be_module)
-            nearest_names_offer(&nearest, function->module);
-    }
-    /* A dispatcher that leaves by a jump may be in no stack. */
-    vec_foreach (frame, &profile->frames)
-        if (frame->callee && !may_be_module && function_name_matches(frame->callee, pattern))
-            return;
-    AUTO_BUFFER byte_buffer advice = {0};
-    nearest_names_describe(&nearest, &advice);
-    notices_add(notices, "%s '%s' matches no function%s in the profile%s", option, pattern,
-                may_be_module ? " or module" : "", buffer_text(&advice));
-}
-
-void profile_check_roles(const struct profile *profile, const struct function_roles *roles,
-                         struct notices *notices)
-{
-    vec_foreach (pattern, &roles->outlined)
-        check_pattern(profile, "--outline", *pattern, true, notices);
-    vec_foreach (pattern, &roles->through)
-        check_pattern(profile, "--through", *pattern, false, notices);
 }

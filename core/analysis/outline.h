@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/analysis/roles.h"
-#include "core/base/notices.h"
 #include "core/profile/profile.h"
 
 /*
@@ -14,7 +13,3 @@ void profile_outline(struct profile *profile, const struct function_roles *roles
 
 /* A call of a function that is already on the stack goes back to that frame. */
 void profile_collapse_recursion(struct profile *profile);
-
-/* Says which patterns match nothing in the profile, and what they may have meant. */
-void profile_check_roles(const struct profile *profile, const struct function_roles *roles,
-                         struct notices *notices);

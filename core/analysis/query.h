@@ -36,8 +36,10 @@ struct query {
     string_vec threads; /* ids, or globs on names; empty for all */
     struct time_range time;
     struct function_roles roles;
-    bool prefers_time; /* without an event, a trace's cost is time if it has that */
-    bool omits_trace;  /* only the recording's other evidence */
+    string_vec focused; /* globs on functions, one of which a stack must have; empty for all */
+    string_vec hidden;  /* globs on functions or modules, whose cost goes to their callers */
+    bool prefers_time;  /* without an event, a trace's cost is time if it has that */
+    bool omits_trace;   /* only the recording's other evidence */
     bool collapses_recursion;
     bool counts_flow;
     enum frame_choice frames;

@@ -64,14 +64,37 @@ static bool build_tree(struct report *report, const struct selection *selection,
     return true;
 }
 
+static void drop_hidden_sites(struct dispatch_report *report, const struct selection *selection)
+{
+    const bool *is_hidden = selection->is_hidden;
+    size_t kept = 0;
+    vec_foreach (site, &report->sites) {
+        if (is_hidden[selection->unhidden->frames.items[site->frame].function])
+            dispatch_site_free(site);
+        else
+            report->sites.items[kept++] = *site;
+    }
+    report->sites.count = kept;
+    kept = 0;
+    vec_foreach (interpreter, &report->interpreters) {
+        if (interpreter->function != NO_ID && is_hidden[interpreter->function])
+            interpreter_free(interpreter);
+        else
+            report->interpreters.items[kept++] = *interpreter;
+    }
+    report->interpreters.count = kept;
+}
+
 /* Calls and jumps are between the machine's frames, whichever are shown. */
 static void find_sites(struct dispatch_report *sites, struct profile *native,
                        const struct selection *selection, struct dispatch_options options)
 {
-    profile_derive(native, selection_all_frames(selection));
+    profile_derive(native, selection_true_calls(selection));
     profile_drop_script_frames(native);
     options.frames = selection->frames;
     dispatch_report_build(sites, native, selection->event, options);
+    if (selection->is_hidden)
+        drop_hidden_sites(sites, selection);
 }
 
 void report_find_sites(struct dispatch_report *sites, const struct selection *selection,
@@ -79,6 +102,16 @@ void report_find_sites(struct dispatch_report *sites, const struct selection *se
 {
     CLEANUP(profile_free) struct profile native;
     find_sites(sites, &native, selection, options);
+}
+
+/* A site on the way to a focus seems to have only the targets that lead there. */
+static void withhold_devirtualizing(struct advice_list *advice)
+{
+    size_t kept = 0;
+    vec_foreach (piece, &advice->pieces)
+        if (piece->kind != ADVICE_DEVIRTUALIZE)
+            advice->pieces.items[kept++] = *piece;
+    advice->pieces.count = kept;
 }
 
 static void build_dispatch(struct report *report, const struct selection *selection,
@@ -91,9 +124,11 @@ static void build_dispatch(struct report *report, const struct selection *select
         (struct digest_limits){request->site_limit ?: USUAL_SITES, request->min_percent});
     if (report->dispatch.evidence != EVIDENCE_TRACE && !selection_event(selection)->is_probe)
         report->handler_costs = handler_costs_of(
-            selection->frames == FRAMES_NATIVE ? &native : selection_all_frames(selection),
+            selection->frames == FRAMES_NATIVE ? &native : selection_true_calls(selection),
             selection->event, selection->frames == FRAMES_LANGUAGE);
     report->advice = advice_for(&report->dispatch, &native, selection->event, &request->advised);
+    if (selection->unfocused_weight)
+        withhold_devirtualizing(&report->advice);
 }
 
 static bool build_allocations(struct report *report, const struct profile *profile,

@@ -1,9 +1,6 @@
 #include "core/analysis/roles.h"
 
 #include "core/analysis/matching.h"
-#include "core/base/text.h"
-
-#include <fnmatch.h>
 
 void function_roles_append_key(const struct function_roles *roles, byte_buffer *key)
 {
@@ -11,13 +8,6 @@ void function_roles_append_key(const struct function_roles *roles, byte_buffer *
         buffer_printf(key, "o%zu:%s", strlen(*pattern), *pattern);
     vec_foreach (pattern, &roles->through)
         buffer_printf(key, "t%zu:%s", strlen(*pattern), *pattern);
-}
-
-bool module_name_matches(const char *module, const char *pattern)
-{
-    return *module && (fnmatch(pattern, module, 0) == 0 ||
-                       (text_starts_with(module, pattern) &&
-                        text_starts_with(module + strlen(pattern), ".so")));
 }
 
 bool function_is_outlined(const struct function_roles *roles, const char *name, const char *module)

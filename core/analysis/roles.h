@@ -16,6 +16,3 @@ void function_roles_append_key(const struct function_roles *roles, byte_buffer *
 bool function_is_outlined(const struct function_roles *roles, const char *name, const char *module);
 
 bool function_is_gone_through(const struct function_roles *roles, const char *name);
-
-/* A glob, or a library's name without its version: "libc" for "libc.so.6". */
-bool module_name_matches(const char *module, const char *pattern);

@@ -1,5 +1,6 @@
 #include "core/analysis/selection.h"
 
+#include "core/analysis/focus.h"
 #include "core/analysis/frame_filter.h"
 #include "core/analysis/matching.h"
 #include "core/analysis/outline.h"
@@ -117,6 +118,55 @@ static bool select_threads(struct profile *profile, const string_vec *selectors,
     return true;
 }
 
+static void check_pattern(const struct profile *profile, const char *option, const char *pattern,
+                          bool may_be_module, struct notices *notices)
+{
+    struct nearest_names nearest = {.typed = pattern};
+    CLEANUP(string_pool_free) struct string_pool bare_names = {0};
+    vec_foreach (function, &profile->functions) {
+        if (function_matches(function, pattern) ||
+            (may_be_module && module_name_matches(function->module, pattern)))
+            return;
+        nearest_names_offer(&nearest,
+                            string_pool_intern_prefix(&bare_names, function->name,
+                                                      function_name_parameters(function->name)));
+        if (may_be_module)
+            nearest_names_offer(&nearest, function->module);
+    }
+    /* A dispatcher that leaves by a jump may be in no stack. */
+    vec_foreach (frame, &profile->frames)
+        if (frame->callee && !may_be_module && function_name_matches(frame->callee, pattern))
+            return;
+    AUTO_BUFFER byte_buffer advice = {0};
+    nearest_names_describe(&nearest, &advice);
+    notices_add(notices, "%s '%s' matches no function%s in the profile%s", option, pattern,
+                may_be_module ? " or module" : "", buffer_text(&advice));
+}
+
+/* Says which patterns match nothing, and what they may have meant. Headings are not there yet. */
+static void check_patterns(const struct profile *profile, const struct query *query,
+                           struct notices *notices)
+{
+    vec_foreach (pattern, &query->roles.outlined)
+        check_pattern(profile, "--outline", *pattern, true, notices);
+    vec_foreach (pattern, &query->roles.through)
+        check_pattern(profile, "--through", *pattern, false, notices);
+    vec_foreach (pattern, &query->focused)
+        if (!pattern_is_heading(*pattern))
+            check_pattern(profile, "--focus", *pattern, false, notices);
+    vec_foreach (pattern, &query->hidden)
+        if (!pattern_is_heading(*pattern))
+            check_pattern(profile, "--hide", *pattern, true, notices);
+}
+
+/* Returns the profile as it is, and leaves in its place one that is derived from it. */
+static struct profile *set_aside(struct profile *profile)
+{
+    struct profile *aside = xcopy(profile, sizeof *profile);
+    profile_derive(profile, aside);
+    return aside;
+}
+
 static void select_frames(struct selection *selection, enum frame_choice frames,
                           struct notices *notices)
 {
@@ -130,8 +180,7 @@ static void select_frames(struct selection *selection, enum frame_choice frames,
         return;
     }
     selection->frames = frames;
-    selection->all_frames = xcopy(profile, sizeof *profile);
-    profile_derive(profile, selection->all_frames);
+    selection->all_frames = set_aside(profile);
     (frames == FRAMES_LANGUAGE ? profile_keep_language_frames
                                : profile_drop_script_frames)(profile);
 }
@@ -144,10 +193,25 @@ bool selection_make(struct selection *selection, const struct profile *whole,
     profile_derive(profile, whole);
     if (!select_threads(profile, &query->threads, error) || !select_event(selection, query, error))
         return false;
-    profile_check_roles(profile, &query->roles, notices);
+    if (query->counts_flow && (query->focused.count || query->hidden.count))
+        return error_set(error, ERROR_USAGE,
+                         "a profile for an optimizer has no stacks for --focus or --hide to act "
+                         "on; --module chooses binaries");
+    check_patterns(profile, query, notices);
+    if (query->focused.count) {
+        selection->unfocused_weight = profile_event_totals(profile, selection->event).weight;
+        profile_focus(profile, &query->focused);
+    }
     selection->work = profile_work_weights(profile, selection->event);
     profile_outline(profile, &query->roles);
+    if (query->hidden.count) {
+        selection->unhidden = set_aside(profile);
+        selection->is_hidden = profile_match_functions_or_modules(profile, &query->hidden);
+        profile_hide(profile, &query->hidden);
+    }
     select_frames(selection, query->frames, notices);
+    if (query->hidden.count && selection->frames == FRAMES_LANGUAGE)
+        profile_hide(profile, &query->hidden); /* its headings */
     if (query->collapses_recursion)
         profile_collapse_recursion(profile);
     return true;
@@ -156,7 +220,11 @@ bool selection_make(struct selection *selection, const struct profile *whole,
 void selection_free(struct selection *selection)
 {
     profile_free(&selection->profile);
-    if (selection->all_frames)
-        profile_free(selection->all_frames);
-    free(selection->all_frames);
+    struct profile *const bases[] = {selection->all_frames, selection->unhidden};
+    for (size_t i = 0; i < ARRAY_COUNT(bases); i++) {
+        if (bases[i])
+            profile_free(bases[i]);
+        free(bases[i]);
+    }
+    free(selection->is_hidden);
 }

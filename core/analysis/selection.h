@@ -14,6 +14,9 @@ struct selection {
     enum frame_choice frames;   /* as asked for, if the profile has a language */
     struct work_weights work;   /* of that event */
     struct profile *all_frames; /* its own; the base of `profile` where frames were left out */
+    struct profile *unhidden;   /* the same, below that, where functions were hidden */
+    bool *is_hidden;            /* by function of that one */
+    uint64_t unfocused_weight;  /* what the event had before a focus; else zero */
 };
 
 /*
@@ -28,6 +31,12 @@ void selection_free(struct selection *selection);
 static inline const struct profile *selection_all_frames(const struct selection *selection)
 {
     return selection->all_frames ? selection->all_frames : &selection->profile;
+}
+
+/* With the hidden frames too, so that each frame follows the one that really called it. */
+static inline const struct profile *selection_true_calls(const struct selection *selection)
+{
+    return selection->unhidden ?: selection_all_frames(selection);
 }
 
 static inline const struct profile_event *selection_event(const struct selection *selection)

@@ -169,9 +169,22 @@ static bool keeps_thread(const struct projection *projection, uint32_t thread)
     return !projection->kept_threads || projection->kept_threads[thread];
 }
 
+static bool keeps(const struct projection *projection, uint32_t thread, uint32_t stack)
+{
+    return keeps_thread(projection, thread) &&
+           (!projection->kept_stacks || projection->kept_stacks[stack]);
+}
+
 static uint32_t projected(const struct projection *projection, uint32_t stack)
 {
     return projection->stacks ? projection->stacks[stack] : stack;
+}
+
+/* Its site and its target are the ends of one stack. */
+static bool keeps_branch(const struct projection *projection, const struct profile_branch *branch)
+{
+    return keeps(projection, branch->thread, branch->site) ||
+           keeps(projection, branch->thread, branch->target);
 }
 
 static profile_branches project_branches(const profile_branches *branches,
@@ -179,7 +192,7 @@ static profile_branches project_branches(const profile_branches *branches,
 {
     profile_branches kept = {0};
     vec_foreach (original, branches) {
-        if (!keeps_thread(projection, original->thread) ||
+        if (!keeps_branch(projection, original) ||
             (projection->dropped_sites && projection->dropped_sites[original->site]))
             continue;
         struct profile_branch branch = *original;
@@ -191,14 +204,32 @@ static profile_branches project_branches(const profile_branches *branches,
     return kept;
 }
 
-/* Appends the kept threads' items of a vector that has stacks and threads. */
+/* Appends the kept items of a vector that has stacks and threads. */
 #define project_items(kept, all, projection)                         \
     vec_foreach (item_, all) {                                       \
-        if (!keeps_thread(projection, item_->thread))                \
+        if (!keeps(projection, item_->thread, item_->stack))         \
             continue;                                                \
         vec_push(kept, *item_);                                      \
         vec_last(kept)->stack = projected(projection, item_->stack); \
     }
+
+/* A span's depth counts only the spans around it that are kept. */
+static void project_spans(struct compile_log *kept, const struct compile_log *all,
+                          const struct projection *projection)
+{
+    u32_vec depths = {0}; /* within each open span */
+    vec_foreach (original, &all->spans) {
+        depths.count = MIN_OF(depths.count, original->depth);
+        struct compile_span span = *original;
+        span.depth = depths.count ? *vec_last(&depths) : 0;
+        span.stack = projected(projection, span.stack);
+        const bool is_kept = keeps(projection, span.thread, original->stack);
+        vec_push(&depths, span.depth + is_kept);
+        if (is_kept)
+            vec_push(&kept->spans, span);
+    }
+    vec_free(&depths);
+}
 
 void profile_project(struct profile *profile, const struct projection *projection)
 {
@@ -215,12 +246,12 @@ void profile_project(struct profile *profile, const struct projection *projectio
         if (projection->uncounted_calls && projection->uncounted_calls[cost.stack])
             cost.calls = 0;
         cost.stack = projected(projection, cost.stack);
-        if (keeps_thread(projection, cost.thread))
+        if (keeps(projection, cost.thread, original->stack))
             profile_add_cost(profile, &cost);
     }
     project_items(&profile->timeline, &old.timeline, projection);
     project_items(&profile->probes.hits, &old.probes.hits, projection);
-    project_items(&profile->compilations.spans, &old.compilations.spans, projection);
+    project_spans(&profile->compilations, &old.compilations, projection);
     project_items(&profile->pauses.pauses, &old.pauses.pauses, projection);
     vec_foreach (passage, &old.flow.passages)
         if (keeps_thread(projection, passage->thread))

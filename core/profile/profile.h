@@ -315,6 +315,7 @@ void profile_add_sample(struct profile *profile, const struct profile_slice *sam
 struct projection {
     const uint32_t *stacks; /* what each becomes */
     const bool *kept_threads;
+    const bool *kept_stacks;
     const bool *dropped_sites;   /* whose branches go */
     const bool *uncounted_calls; /* whose costs lose their calls */
 };
