@@ -5,6 +5,7 @@ enum arch {
     ARCH_OTHER,
     ARCH_X86_64,
     ARCH_ARM64,
+    ARCH_X86_32, /* only for unwinding; to all else, such code is of another architecture */
 };
 
 #if defined(__x86_64__)

@@ -31,7 +31,7 @@ struct instruction {
 
 static inline enum instruction_set instruction_set_of(enum arch arch)
 {
-    return arch == ARCH_ARM64 ? SET_ARM64 : SET_X86_64;
+    return arch == ARCH_ARM64 ? SET_ARM64 : arch == ARCH_X86_32 ? SET_X86_32 : SET_X86_64;
 }
 
 /* The instructions that CoreSight gives an atom, apart from branches within a program. */

@@ -1,6 +1,9 @@
 #include "symbolize/machine/locations.h"
 
 #include "symbolize/jit/frames.h"
+#include "symbolize/runtimes/go/frames.h"
+#include "symbolize/unwind/module_rules.h"
+#include "symbolize/unwind/signal_frame.h"
 
 enum {
     CACHE_SIZE = 1 << 14
@@ -18,22 +21,25 @@ void locations_free(struct locations *locations)
     vec_foreach (map, &locations->by_module)
         id_map_free(map);
     vec_free(&locations->by_module);
+    vec_foreach (rules, &locations->rules)
+        module_rules_destroy(*rules);
+    vec_free(&locations->rules);
     vec_free(&locations->all);
     free(locations->cache);
 }
 
-/* The kernel gives it no unwind rules. It is `mov x8, #139; svc #0`. */
-static bool is_arm64_sigreturn(const struct elf_image *image, uint64_t link_address)
+struct module_rules *locations_rules(struct locations *locations, struct module *module)
 {
-    return image->arch == ARCH_ARM64 &&
-           bytes_u64_at(elf_image_bytes_at(image, link_address), 0) == UINT64_C(0xd4000001d2801168);
+    if (module->id >= locations->rules.count)
+        vec_resize(&locations->rules, module->id + 1);
+    struct module_rules **rules = &locations->rules.items[module->id];
+    *rules = *rules ?: module_rules_create(module);
+    return *rules;
 }
 
-static struct location describe(struct module *module, uint64_t file_offset, enum location_use use)
+static struct location describe(struct locations *locations, struct module *module,
+                                uint64_t file_offset, enum location_use use)
 {
-    enum {
-        ENTRY_STUB_SIZE = 128
-    };
     /* A call may be a function's last instruction, so the return address may be the next one's. */
     const bool is_return_address = use == LOCATION_RETURN;
     struct location location = {.module = module,
@@ -48,20 +54,61 @@ static struct location describe(struct module *module, uint64_t file_offset, enu
     if (!location.is_in_image)
         return location;
 
-    if (is_arm64_sigreturn(image, location.link_address + is_return_address)) {
+    struct module_rules *rules = locations_rules(locations, module);
+    const struct cfi_function *function = module_rules_function(rules, location.link_address);
+    location.row = function ? cfi_function_row(function, location.link_address) : NULL;
+    location.is_signal_trampoline = location.row && location.row->is_signal_frame;
+    if ((!function || rules->is_go || rules->arch == ARCH_ARM64) &&
+        is_signal_return(rules->arch,
+                         elf_image_bytes_at(image, location.link_address + is_return_address))) {
+        location.row = NULL;
         location.is_signal_trampoline = true;
-    } else {
-        const struct cfi_function *function = module_cfi(module, location.link_address);
-        location.row = function ? cfi_function_row(function, location.link_address) : NULL;
-        location.is_signal_trampoline = location.row && location.row->is_signal_frame;
-        location.is_entry_point =
-            !function && is_return_address && image->entry_link_address &&
-            location.link_address - image->entry_link_address < ENTRY_STUB_SIZE;
     }
     /* A handler returns to the trampoline's start, though nothing there has called it. */
     if (location.is_signal_trampoline)
         location.link_address += is_return_address;
     return location;
+}
+
+static bool is_in_entry_stub(const struct location *location)
+{
+    enum {
+        ENTRY_STUB_SIZE = 128
+    };
+    const uint64_t entry = location->module->image->entry_link_address;
+    if (!entry || location->link_address - entry >= ENTRY_STUB_SIZE)
+        return false;
+    const struct elf_symbol *symbol = module_symbol(location->module, location->link_address);
+    return symbol ? symbol->link_address <= entry : location->use == LOCATION_RETURN;
+}
+
+void locations_examine(struct locations *locations, uint32_t id)
+{
+    struct location *location = &locations->all.items[id];
+    location->is_examined = true;
+    if (!location->is_in_image || location->is_signal_trampoline)
+        return;
+    struct module_rules *rules = locations_rules(locations, location->module);
+    if (rules->is_go) {
+        const struct elf_symbol *symbol = module_symbol(location->module, location->link_address);
+        location->go_role = (uint8_t)go_role_of(symbol ? symbol->name : NULL);
+    }
+    location->starts_stack =
+        location->go_role == GO_STARTS_STACK || location->go_role == GO_LEAVES_STACK ||
+        location->go_role == GO_RESUMES_STACK || (!location->row && is_in_entry_stub(location));
+    location->is_runtime_stub = !location->row && rules->generates_code;
+    if (location->starts_stack || location->is_runtime_stub || rules->arch == ARCH_OTHER ||
+        (location->row && !module_rules_may_be_blank(rules, location->link_address)))
+        return;
+    const struct derived_frame frame =
+        derive_frame(&rules->deriver, (struct frame_place){location->link_address,
+                                                           location->use == LOCATION_RETURN});
+    if (location->row && (!frame.row || cfi_row_is_bare(frame.row, rules->arch)))
+        return;
+    location->row = frame.row;
+    location->is_derived = true;
+    location->has_way_out = frame.has_way_out;
+    location->never_returns = frame.never_returns;
 }
 
 /* No address needs its top two bits: they are copies of the bit below. */
@@ -79,7 +126,7 @@ uint32_t locations_at(struct locations *locations, struct module *module, uint64
     uint32_t id = id_map_get(known, key_of(file_offset, use));
     if (id == NO_ID) {
         id = (uint32_t)locations->all.count;
-        vec_push(&locations->all, describe(module, file_offset, use));
+        vec_push(&locations->all, describe(locations, module, file_offset, use));
         id_map_put(known, key_of(file_offset, use), id);
     }
     return id;

@@ -30,8 +30,16 @@ struct location {
     bool wants_label;
     bool is_sampled; /* as the innermost of a stack */
     bool is_in_image;
-    bool is_signal_trampoline;
-    bool is_entry_point; /* of a program, where it has no unwind rules that say so */
+    bool is_signal_trampoline : 1;
+    bool starts_stack : 1; /* though it has no unwind rules that say so */
+
+    /* The rest is for the unwinder, and is set by locations_examine(). */
+    bool is_examined : 1;
+    bool is_derived : 1; /* its row is from its instructions, and may be wrong */
+    bool has_way_out : 1;
+    bool never_returns : 1;
+    bool is_runtime_stub : 1; /* in a runtime's binary, but laid out like its generated code */
+    uint8_t go_role;          /* enum go_role */
 };
 
 struct location_cache_entry {
@@ -40,10 +48,13 @@ struct location_cache_entry {
     uint32_t location;
 };
 
+struct module_rules;
+
 struct locations {
     struct machine *machine; /* borrowed */
     VEC(struct location) all;
-    VEC(struct id_map) by_module; /* from a file offset and a use */
+    VEC(struct id_map) by_module;     /* from a file offset and a use */
+    VEC(struct module_rules *) rules; /* by module; NULL until needed */
     struct location_cache_entry *cache;
 };
 
@@ -63,3 +74,9 @@ uint32_t locations_kernel(struct locations *locations, uint64_t runtime_address,
 uint32_t locations_at(struct locations *locations, struct module *module, uint64_t file_offset,
                       enum location_use use);
 uint32_t locations_unknown(struct locations *locations);
+
+/* Finds what only unwinding needs, such as a row for code whose binary has none or a false one. */
+void locations_examine(struct locations *locations, uint32_t id);
+
+/* For a module that has an image. */
+struct module_rules *locations_rules(struct locations *locations, struct module *module);

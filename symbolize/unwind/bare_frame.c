@@ -2,7 +2,7 @@
 
 #include "symbolize/code/module_code.h"
 #include "symbolize/jit/frames.h"
-#include "symbolize/unwind/thread_root.h"
+#include "symbolize/unwind/call_site.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -22,6 +22,31 @@ static bool is_return_address(const struct location *caller, bool is_aligned)
     if (module_code_around(caller->module, caller->file_offset).bytes.size)
         return location_follows_call(caller);
     return is_aligned && (caller->module->jit || caller->module->kind == MODULE_ANONYMOUS);
+}
+
+/*
+ * No recording holds the 32-bit vdso. Its functions keep frame pointers, but for the way into the
+ * kernel, which pushes ecx, edx and ebp, and is called through a pointer.
+ */
+static bool step_out_of_system_call(const struct unwind_request *request,
+                                    const struct stack_dump *dump, struct frame_state *state)
+{
+    const struct arch_registers numbers = arch_registers(ARCH_X86_32);
+    const uint64_t top = state->registers[numbers.stack_pointer];
+    for (uint64_t pushed = 4; pushed-- > 0;) {
+        uint64_t value;
+        if (!stack_dump_read(dump, top + pushed * numbers.word_size, &value))
+            continue;
+        const struct location caller = return_location(request, value);
+        if (call_before(&caller).kind != CALL_OF_KERNEL)
+            continue;
+        state->pc = value;
+        state->registers[numbers.stack_pointer] = top + (pushed + 1) * numbers.word_size;
+        if (pushed == 3 && stack_dump_read(dump, top, &value))
+            frame_state_set(state, numbers.frame_pointer, value);
+        return true;
+    }
+    return false;
 }
 
 static bool step_on_x86(const struct unwind_request *request, const struct stack_dump *dump,
@@ -75,11 +100,13 @@ bool step_out_of_bare_frame(const struct unwind_request *request, const struct s
 {
     const struct location here = request->locations->all.items[location];
     const struct jit_process *process = request->view.space->generated;
+    if (request->arch == ARCH_X86_32)
+        return is_in_32_bit_vdso(&here) && step_out_of_system_call(request, dump, state);
     /* V8 has stubs of the same kind in its binary. */
     const bool is_in_doubt =
         here.module->jit ? jit_frame_is_in_doubt(here.module->jit, here.file_offset)
                          : here.module->kind == MODULE_ANONYMOUS ||
-                               (here.is_in_image && process && jit_process_generator(process));
+                               (here.is_runtime_stub && process && jit_process_generator(process));
     if (!is_in_doubt)
         return false;
     return request->arch == ARCH_ARM64 ? step_on_arm64(request, dump, &here, state)

@@ -45,15 +45,16 @@ static bool read_entry(const struct cfi_table *table, uint64_t position, struct 
 
 static void read_augmentation(struct cfi_common *common, const char *letters, struct cursor data)
 {
+    const uint8_t absolute = common->pointer_encoding;
     for (; *letters; letters++) {
         if (*letters == 'R')
-            common->pointer_encoding = cursor_u8(&data);
+            common->pointer_encoding = cursor_u8(&data) ?: absolute;
         else if (*letters == 'S')
             common->is_signal_frame = true;
         else if (*letters == 'L')
             cursor_u8(&data);
         else if (*letters == 'P')
-            cfi_read_pointer(&data, cursor_u8(&data) & 0x0f, 0);
+            cfi_read_pointer(&data, (cursor_u8(&data) & 0x0f) ?: absolute, 0);
     }
 }
 
@@ -72,7 +73,9 @@ static bool read_common(const struct cfi_table *table, uint64_t position, struct
     const char *augmentation = cursor_string(body);
     if (version >= 4)
         cursor_u16(body); /* the sizes of an address and of a segment selector */
-    *common = (struct cfi_common){.has_augmentation_data = augmentation[0] == 'z'};
+    *common = (struct cfi_common){.pointer_encoding =
+                                      table->has_32_bits ? DW_EH_PE_udata4 : DW_EH_PE_absptr,
+                                  .has_augmentation_data = augmentation[0] == 'z'};
     common->code_alignment = cursor_uleb128(body);
     common->data_alignment = cursor_sleb128(body);
     const uint64_t return_register = version == 1 ? cursor_u8(body) : cursor_uleb128(body);
@@ -108,12 +111,8 @@ static int compare_functions(const void *left, const void *right)
     return COMPARE(a->link_address, b->link_address);
 }
 
-void cfi_table_init(struct cfi_table *table, struct bytes section, uint64_t section_link_address,
-                    bool is_debug_frame)
+static void index_functions(struct cfi_table *table)
 {
-    *table = (struct cfi_table){.section = section,
-                                .section_link_address = section_link_address,
-                                .is_debug_frame = is_debug_frame};
     struct cfi_common common = {0};
     uint64_t common_position = UINT64_MAX;
     bool common_is_sound = false;
@@ -135,6 +134,21 @@ void cfi_table_init(struct cfi_table *table, struct bytes section, uint64_t sect
             vec_push(&table->functions, function);
     }
     vec_sort(&table->functions, compare_functions);
+}
+
+void cfi_table_init(struct cfi_table *table, struct bytes section, uint64_t section_link_address,
+                    bool is_debug_frame)
+{
+    *table =
+        (struct cfi_table){section, section_link_address, is_debug_frame, .has_32_bits = false};
+    index_functions(table);
+}
+
+void cfi_table_init_32(struct cfi_table *table, struct bytes section, uint64_t section_link_address,
+                       bool is_debug_frame)
+{
+    *table = (struct cfi_table){section, section_link_address, is_debug_frame, .has_32_bits = true};
+    index_functions(table);
 }
 
 void cfi_table_free(struct cfi_table *table)

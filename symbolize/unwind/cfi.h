@@ -12,6 +12,8 @@
 /* Indexes the functions. Damaged entries are left out. */
 void cfi_table_init(struct cfi_table *table, struct bytes section, uint64_t section_link_address,
                     bool is_debug_frame);
+void cfi_table_init_32(struct cfi_table *table, struct bytes section, uint64_t section_link_address,
+                       bool is_debug_frame);
 void cfi_table_free(struct cfi_table *table);
 
 /* The function that holds the address, compiled; or NULL. */

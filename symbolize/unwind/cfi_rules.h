@@ -52,5 +52,6 @@ struct cfi_table {
     struct bytes section;
     uint64_t section_link_address;
     bool is_debug_frame;
+    bool has_32_bits;
     VEC(struct cfi_function) functions; /* by address */
 };

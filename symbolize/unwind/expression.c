@@ -43,9 +43,9 @@ static uint64_t pop(struct evaluator *evaluator)
 
 static void push_register(struct evaluator *evaluator, uint64_t number)
 {
-    /* On x86-64 the return address column also stands for rip, as in the rule for a PLT. */
+    /* On x86 the return address column also stands for the pc, as in the rule for a PLT. */
     const bool is_pc =
-        evaluator->arch == ARCH_X86_64 && number == arch_registers(ARCH_X86_64).return_address;
+        evaluator->arch != ARCH_ARM64 && number == arch_registers(evaluator->arch).return_address;
     uint64_t value = evaluator->state->pc;
     if (!is_pc && !frame_state_get(evaluator->state, number, &value))
         evaluator->code.failed = true;
@@ -112,7 +112,8 @@ static void run_other(struct evaluator *evaluator, uint8_t opcode)
         break;
     case DW_OP_deref:
     case DW_OP_deref_size:
-        dereference(evaluator, opcode == DW_OP_deref ? 8 : cursor_u8(code));
+        dereference(evaluator, opcode == DW_OP_deref ? arch_registers(evaluator->arch).word_size
+                                                     : cursor_u8(code));
         break;
     case DW_OP_dup:
     case DW_OP_over:

@@ -1,7 +1,7 @@
 #include "symbolize/unwind/precise.h"
 
 #include "symbolize/code/module_code.h"
-#include "symbolize/unwind/thread_root.h"
+#include "symbolize/unwind/call_site.h"
 
 /* What a thread is taken to get through, at most, before the interrupt comes. */
 enum {

@@ -35,7 +35,7 @@ static uint64_t stack_taken_by(struct bytes instruction)
 bool prologue_frame_depth(const struct location *location, uint64_t *depth)
 {
     const struct elf_image *image = location->module->image;
-    if (!image || image->arch != ARCH_X86_64 ||
+    if (!image || image->arch != ARCH_X86_64 || location->is_derived ||
         !cfi_row_has_frame_record(location->row, ARCH_X86_64))
         return false;
     /* The first such row starts just after `mov %rsp, %rbp`. A cold part has no prologue. */

@@ -217,7 +217,7 @@ static void unwind_by_libdwfl(struct dwfl_sample *sample, const struct perf_even
     cr_assert(frame_state_from_sample(&sample->state, ARCH_HOST, attr->sample_regs_user,
                                       parsed.user_registers));
     sample->dump = (struct stack_dump){
-        sample->state.registers[arch_registers(ARCH_HOST).stack_pointer], parsed.user_stack};
+        sample->state.registers[arch_registers(ARCH_HOST).stack_pointer], parsed.user_stack, false};
     /* Between a fork and its exec there are no modules, and the stack stays empty. */
     if (dwfl_pid(sample->dwfl) >= 0 || dwfl_attach_state(sample->dwfl, NULL, 1, &callbacks, sample))
         dwfl_getthread_frames(sample->dwfl, 1, take_frame, sample);

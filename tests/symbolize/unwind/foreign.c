@@ -1,0 +1,90 @@
+/* Stacks through code that is not a C compiler's for this machine, or that start elsewhere. */
+#include "tests/symbolize/sampled.h"
+
+#include "core/base/arch.h"
+
+static void build_with_kernels(const char *source, const char *flags)
+{
+    build_program(source, "program",
+                  test_printf("%s '%s'", flags, project_path("tests/programs/stacks/kernels.S")));
+}
+
+static void check_assembly(const char *flags)
+{
+    build_with_kernels("stacks/assembly.c", flags);
+    const char *folded = sample_stacks("./program");
+    assert_stacks(folded, ";pushes$", TO_MAIN "(to_pushes|to_calls;calls);pushes$");
+    assert_stacks(folded, "calls;pushes$", TO_MAIN "to_calls;calls;pushes$");
+    assert_stacks(folded, ";aligns$", TO_MAIN "to_aligns;aligns$");
+    assert_stacks(folded, ";spills$", TO_MAIN "to_spills;spills$");
+    assert_stacks(folded, ";blank$", TO_MAIN "to_blank;blank$");
+    assert_stacks(folded, ";obscure$", "(main;to_obscure|\\[unknown]|^\\[truncated]);obscure$");
+}
+
+Test(foreign, assembly_keeps_its_caller)
+{
+    check_assembly("-fomit-frame-pointer");
+}
+
+Test(foreign, assembly_keeps_its_caller_among_frame_pointers)
+{
+    check_assembly("-fno-omit-frame-pointer");
+}
+
+Test(foreign, a_program_without_any_unwind_rules)
+{
+    build_program("stack_shapes.c", "shapes",
+                  "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer");
+    assert_stacks(sample_stacks("./shapes small 20"), "spin$", TO_MAIN "(descend_small;){20}spin$");
+    assert_stacks(sample_stacks("./shapes signal"), "spin$",
+                  TO_MAIN "interrupted;[^;]+;handler;spin$");
+}
+
+Test(foreign, a_fiber_has_a_whole_stack)
+{
+    build_with_kernels("stacks/fibers.c", "");
+    assert_stacks(sample_stacks("./program context"), "spin$", "^[^[;]+;fiber;work;spin$");
+    assert_stacks(sample_stacks("./program stub"), "spin$", "^start_fiber;fiber;work;spin$");
+    assert_stacks(sample_stacks("./program planted"), "spin$", "^after_fiber;fiber;work;spin$");
+    assert_stacks(sample_stacks("./program zero"), "spin$", "^fiber;work;spin$");
+}
+
+#if defined(__x86_64__)
+Test(foreign, a_32_bit_program)
+{
+    static const char *const ways[] = {"", "-fno-asynchronous-unwind-tables",
+                                       "-fno-asynchronous-unwind-tables -g0"};
+    for (size_t i = 0; i < ARRAY_COUNT(ways); i++) {
+        build_program("stacks/x86_32.c", "program",
+                      test_printf("-m32 -ffreestanding -nostdlib -static %s", ways[i]));
+        if (shell("./program").status)
+            skip_test("this kernel runs no 32-bit programs");
+        assert_stacks(sample_stacks("./program"), "spin$", "^_start;outer;variable_frame;spin$");
+    }
+}
+#endif
+
+static void build_goroutines(const char *flags)
+{
+    require_tool("go");
+    shell_ok("GOCACHE=\"$PWD/cache\" GOFLAGS= CGO_ENABLED=0 go build %s -o program '%s'", flags,
+             project_path("tests/programs/stacks/goroutines.go"));
+}
+
+#define TO_GOROUTINE "^runtime.goexit;([^;]+;)?"
+
+Test(foreign, go_across_the_system_stack)
+{
+    for (int is_stripped = 0; is_stripped < 2; is_stripped++) {
+        build_goroutines(is_stripped ? "-ldflags='-s -w'" : "");
+        const char *folded = sample_stacks("env GOMAXPROCS=1 ./program 50000");
+        assert_share(folded, "^\\[truncated]", 0, ARCH_HOST == ARCH_ARM64 ? 1 : 0.03);
+        cr_assert_eq(folded_weight(folded, "^runtime.goexit;.*;runtime.schedule"), 0);
+        /* On arm64, older runtimes drop the frame pointer as they switch. */
+        assert_stacks(folded, "runtime.callers.func1",
+                      test_printf("(" TO_GOROUTINE "main.(left;main.inLeft|right;main.inRight);"
+                                  "main.callers;runtime.Callers;runtime.callers%s);"
+                                  "runtime.systemstack;runtime.callers.func1",
+                                  ARCH_HOST == ARCH_ARM64 ? "|^\\[truncated].*" : ""));
+    }
+}
