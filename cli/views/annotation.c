@@ -13,6 +13,7 @@ enum {
     RUNS_WIDTH = 15,
     INSTRUCTION_WIDTH = 36,
     TAB_WIDTH = 4,
+    MAX_INDENTED_DEPTH = 8,
 };
 
 struct printer {
@@ -143,6 +144,35 @@ static void print_omission(struct printer *printer, size_t column)
     end_row(printer);
 }
 
+/* Where the source is not at hand, the function's name stands in for it. */
+static void put_inlined_line(struct printer *printer, enum style style, size_t column,
+                             const struct inlined_line *inlined)
+{
+    const struct profile_frame *frame = &printer->profile->frames.items[inlined->frame];
+    pad_to(printer, column + 2 * (size_t)MIN_OF(inlined->depth, MAX_INDENTED_DEPTH));
+    put(printer, STYLE_FAINT, "> ");
+    if (frame->file && frame->line)
+        put_place(printer, style, frame->file, frame->line);
+    if (!frame->file || !frame->line ||
+        !source_cache_line(printer->page->sources, frame->file, frame->line))
+        put_function(printer, style,
+                     profile_function_of(printer->profile, inlined->frame)->shown_name);
+}
+
+static void print_inlined_lines(struct printer *printer, const struct annotated_line *line)
+{
+    const struct annotation *annotation = printer->annotation;
+    for (uint32_t id = line->first_inlined; id != NO_ID;
+         id = annotation_next_inlined(annotation, id)) {
+        if (!printer->digest->shows_inlined_line[id])
+            continue;
+        put_cost(printer, annotation->inlined_lines.items[id].cost);
+        put_inlined_line(printer, STYLE_SOURCE, COST_WIDTH + 7,
+                         &annotation->inlined_lines.items[id]);
+        end_row(printer);
+    }
+}
+
 /* `lines` are those of one file. */
 static void print_source_file(struct printer *printer, const struct annotated_line *lines,
                               size_t count)
@@ -179,6 +209,8 @@ static void print_source_file(struct printer *printer, const struct annotated_li
             pad_to(printer, COST_WIDTH + 7);
             put_source(printer, STYLE_PLAIN, text ? text : "");
             end_row(printer);
+            if (lines[at].line == next)
+                print_inlined_lines(printer, &lines[at]);
         }
     }
 }
@@ -270,10 +302,47 @@ static bool follows(const struct annotated_instruction *before,
     return !before->code || before->code + 1 == after->code;
 }
 
+/* Prints the lines down to `inlined`, except those around it that `last` has shown. */
+static void print_inlined_places(struct printer *printer, uint32_t inlined, uint32_t last)
+{
+    const struct inlined_line *all = printer->annotation->inlined_lines.items;
+    u32_vec path = {0};
+    for (uint32_t id = inlined; id != NO_ID; id = all[id].outer) {
+        while (last != NO_ID && all[last].depth > all[id].depth)
+            last = all[last].outer;
+        if (id == last && id != inlined)
+            break;
+        vec_push(&path, id);
+    }
+    while (path.count) {
+        put_inlined_line(printer, STYLE_SOURCE, address_column(printer),
+                         &all[path.items[--path.count]]);
+        end_row(printer);
+    }
+    vec_free(&path);
+}
+
+/* `last` is the instruction on the row above, or NULL. */
+static void print_places(struct printer *printer, const struct annotated_instruction *instruction,
+                         const struct annotated_instruction *last)
+{
+    const struct profile_frame *frames = printer->profile->frames.items;
+    const struct profile_frame *frame = &frames[instruction->frame];
+    const bool is_same_line =
+        last && frames[last->frame].file == frame->file && frames[last->frame].line == frame->line;
+    if (is_same_line && last->inlined == instruction->inlined)
+        return;
+    if (frame->file && (!is_same_line || instruction->inlined == NO_ID)) {
+        pad_to(printer, address_column(printer));
+        put_place(printer, STYLE_SOURCE, frame->file, frame->line);
+        end_row(printer);
+    }
+    print_inlined_places(printer, instruction->inlined, is_same_line ? last->inlined : NO_ID);
+}
+
 static size_t print_code(struct printer *printer)
 {
     const bool *is_shown = printer->digest->shows_instruction;
-    const struct profile_frame *frames = printer->profile->frames.items;
     const struct annotated_instruction *last = NULL;
     size_t hidden = 0;
     vec_foreach (instruction, &printer->annotation->instructions) {
@@ -287,13 +356,7 @@ static size_t print_code(struct printer *printer)
             print_piece_titles(printer, instruction);
         else if (resumes)
             print_omission(printer, address_column(printer) + 4);
-        const struct profile_frame *frame = &frames[instruction->frame];
-        if (frame->file && (resumes || frames[last->frame].file != frame->file ||
-                            frames[last->frame].line != frame->line)) {
-            pad_to(printer, address_column(printer));
-            put_place(printer, STYLE_SOURCE, frame->file, frame->line);
-            end_row(printer);
-        }
+        print_places(printer, instruction, resumes ? NULL : last);
         print_instruction(printer, instruction);
         last = instruction;
     }

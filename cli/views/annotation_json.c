@@ -35,9 +35,13 @@ static void write_instruction(struct json_writer *json, const struct profile *pr
     json_write_text(json, "file", frame->file);
     json_write_u64(json, "line", frame->line);
     write_cost(json, instruction->cost);
-    if (instruction->inner_frame != instruction->frame)
+    if (instruction->inner_frame != instruction->frame) {
+        const struct profile_frame *inner = &profile->frames.items[instruction->inner_frame];
         json_write_text(json, "inlined",
                         profile_function_of(profile, instruction->inner_frame)->name);
+        json_write_text(json, "inlined_file", inner->file);
+        json_write_u64(json, "inlined_line", inner->line);
+    }
     if (instruction->outer_frame != instruction->frame)
         json_write_text(json, "within",
                         profile_function_of(profile, instruction->outer_frame)->name);
@@ -46,6 +50,28 @@ static void write_instruction(struct json_writer *json, const struct profile *pr
     if (instruction->site)
         write_site_targets(json, instruction->site);
     json_write_object_end(json);
+}
+
+static void write_inlined_lines(struct json_writer *json, const struct annotation_view *page,
+                                const struct annotation *annotation, uint32_t first)
+{
+    const struct profile *profile = page->view->profile;
+    json_write_array_start(json, "inlined_lines");
+    for (uint32_t id = first; id != NO_ID; id = annotation_next_inlined(annotation, id)) {
+        const struct inlined_line *inlined = &annotation->inlined_lines.items[id];
+        const struct profile_frame *frame = &profile->frames.items[inlined->frame];
+        json_write_object_start(json, NULL);
+        json_write_text(json, "name", profile_function_of(profile, inlined->frame)->name);
+        json_write_u64(json, "depth", inlined->depth);
+        json_write_text(json, "file", frame->file);
+        json_write_u64(json, "line", frame->line);
+        json_write_text(json, "text",
+                        frame->file ? source_cache_line(page->sources, frame->file, frame->line)
+                                    : NULL);
+        write_cost(json, inlined->cost);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
 }
 
 void write_annotation_json(struct json_writer *json, const struct annotation_view *page,
@@ -64,6 +90,8 @@ void write_annotation_json(struct json_writer *json, const struct annotation_vie
         json_write_u64(json, "line", line->line);
         json_write_text(json, "text", source_cache_line(page->sources, line->file, line->line));
         write_cost(json, line->cost);
+        if (line->first_inlined != NO_ID)
+            write_inlined_lines(json, page, annotation, line->first_inlined);
         const handler_uses *uses = handlers_of_line(&page->view->report->handler_costs, profile,
                                                     annotation->function, line->line);
         if (uses)

@@ -8,6 +8,8 @@ struct annotator {
     /* The last cost that was added to each total, so that recursion counts once. */
     u32_vec instruction_stamps;
     u32_vec line_stamps;
+    u32_vec inlined_stamps;
+    struct id_map inlined_by_place;
     /* By stack: the next one below that ends in the function, at a place that is new there. */
     uint32_t *next_visit;
 };
@@ -30,7 +32,8 @@ static bool pop_instruction(const struct annotator *annotator, uint32_t *stack,
                             struct annotated_instruction *found)
 {
     const struct stack_node *nodes = annotator->profile->stacks.nodes.items;
-    *found = (struct annotated_instruction){.frame = NO_ID, .inner_frame = nodes[*stack].item};
+    *found = (struct annotated_instruction){
+        .frame = NO_ID, .inner_frame = nodes[*stack].item, .stack = *stack, .inlined = NO_ID};
     do {
         found->outer_frame = nodes[*stack].item;
         if (frame_at(annotator, found->outer_frame)->function == annotator->annotation->function)
@@ -129,8 +132,9 @@ static void gather_lines(struct annotator *annotator)
     vec_foreach (instruction, &annotation->instructions) {
         const struct profile_frame *frame = frame_at(annotator, instruction->frame);
         if (frame->file && frame->line)
-            vec_push(&annotation->lines,
-                     (struct annotated_line){.file = frame->file, .line = frame->line});
+            vec_push(&annotation->lines, (struct annotated_line){.file = frame->file,
+                                                                 .line = frame->line,
+                                                                 .first_inlined = NO_ID});
     }
     vec_sort(&annotation->lines, compare_lines);
     size_t kept = 0;
@@ -149,6 +153,82 @@ static void gather_lines(struct annotator *annotator)
         vec_push(&annotator->line_of_instruction,
                  line ? (uint32_t)(line - annotation->lines.items) : NO_ID);
     }
+}
+
+static uint32_t intern_inlined(struct annotator *annotator, struct inlined_line inlined)
+{
+    const struct profile_frame *frame = frame_at(annotator, inlined.frame);
+    const uint64_t key =
+        hash_combine(hash_combine(id_pair(inlined.line, inlined.outer), (uintptr_t)frame->file),
+                     id_pair(frame->function, frame->line));
+    if (id_map_get(&annotator->inlined_by_place, key) == NO_ID) {
+        id_map_put(&annotator->inlined_by_place, key,
+                   (uint32_t)annotator->annotation->inlined_lines.count);
+        vec_push(&annotator->annotation->inlined_lines, inlined);
+    }
+    return id_map_get(&annotator->inlined_by_place, key);
+}
+
+static int compare_inlined(const void *left, const void *right, void *context)
+{
+    const struct annotator *annotator = context;
+    const uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
+    const struct inlined_line *all = annotator->annotation->inlined_lines.items;
+    const struct profile_frame *a = frame_at(annotator, all[first].frame);
+    const struct profile_frame *b = frame_at(annotator, all[second].frame);
+    return strcmp(a->file ?: "", b->file ?: "") ?: COMPARE(a->line, b->line) ?: COMPARE(first, second);
+}
+
+static void link_inlined_lines(struct annotator *annotator)
+{
+    struct annotation *annotation = annotator->annotation;
+    const size_t count = annotation->inlined_lines.count;
+    AUTO_FREE uint32_t *order = xcalloc(count, sizeof *order);
+    for (uint32_t id = 0; id < count; id++)
+        order[id] = id;
+    qsort_r(order, count, sizeof *order, compare_inlined, annotator);
+    for (size_t i = count; i-- > 0;) {
+        struct inlined_line *inlined = &annotation->inlined_lines.items[order[i]];
+        if (inlined->line == NO_ID)
+            continue;
+        uint32_t *first = inlined->outer == NO_ID
+                              ? &annotation->lines.items[inlined->line].first_inlined
+                              : &annotation->inlined_lines.items[inlined->outer].first_inlined;
+        inlined->next = *first;
+        *first = order[i];
+    }
+}
+
+static void gather_inlined_lines(struct annotator *annotator)
+{
+    const struct stack_node *nodes = annotator->profile->stacks.nodes.items;
+    u32_vec frames = {0};
+    for (size_t i = 0; i < annotator->annotation->instructions.count; i++) {
+        struct annotated_instruction *instruction = &annotator->annotation->instructions.items[i];
+        for (uint32_t stack = instruction->stack; nodes[stack].item != instruction->frame;
+             stack = nodes[stack].caller)
+            vec_push(&frames, nodes[stack].item);
+        for (uint32_t depth = 1; frames.count; depth++)
+            instruction->inlined = intern_inlined(
+                annotator, (struct inlined_line){.frame = frames.items[--frames.count],
+                                                 .depth = depth,
+                                                 .line = annotator->line_of_instruction.items[i],
+                                                 .outer = instruction->inlined,
+                                                 .first_inlined = NO_ID,
+                                                 .next = NO_ID});
+    }
+    vec_free(&frames);
+    link_inlined_lines(annotator);
+}
+
+uint32_t annotation_next_inlined(const struct annotation *annotation, uint32_t inlined)
+{
+    const struct inlined_line *all = annotation->inlined_lines.items;
+    if (all[inlined].first_inlined != NO_ID)
+        return all[inlined].first_inlined;
+    while (all[inlined].next == NO_ID && all[inlined].outer != NO_ID)
+        inlined = all[inlined].outer;
+    return all[inlined].next;
 }
 
 static void charge(struct code_cost *cost, uint32_t *stamp, uint32_t leaf, uint64_t weight,
@@ -176,6 +256,10 @@ static void add_stack_cost(struct annotator *annotator, uint32_t leaf, uint64_t 
         if (line != NO_ID)
             charge(&annotation->lines.items[line].cost, &annotator->line_stamps.items[line], leaf,
                    weight, is_self);
+        for (uint32_t id = annotation->instructions.items[index].inlined; id != NO_ID;
+             id = annotation->inlined_lines.items[id].outer)
+            charge(&annotation->inlined_lines.items[id].cost, &annotator->inlined_stamps.items[id],
+                   leaf, weight, is_self);
     }
 }
 
@@ -226,6 +310,8 @@ void annotation_build(struct annotation *annotation, const struct profile *profi
     annotator.next_visit = link_visits(&annotator);
     gather_instructions(&annotator, self_weights);
     gather_lines(&annotator);
+    gather_inlined_lines(&annotator);
+    vec_resize(&annotator.inlined_stamps, annotation->inlined_lines.count);
     vec_resize(&annotator.instruction_stamps, annotation->instructions.count);
     vec_resize(&annotator.line_stamps, annotation->lines.count);
     for (uint32_t leaf = 1; leaf < profile->stacks.nodes.count; leaf++)
@@ -240,10 +326,13 @@ void annotation_build(struct annotation *annotation, const struct profile *profi
     vec_free(&annotator.line_of_instruction);
     vec_free(&annotator.instruction_stamps);
     vec_free(&annotator.line_stamps);
+    vec_free(&annotator.inlined_stamps);
+    id_map_free(&annotator.inlined_by_place);
 }
 
 void annotation_free(struct annotation *annotation)
 {
     vec_free(&annotation->lines);
     vec_free(&annotation->instructions);
+    vec_free(&annotation->inlined_lines);
 }

@@ -6,6 +6,7 @@
 enum {
     SHORT_LISTING = 60, /* rows that are shown whole */
     HOTTEST_LINES = 8,
+    INLINED_MIN_PERCENT = 2,
 };
 
 static int compare_by_total(const void *left, const void *right)
@@ -106,12 +107,24 @@ static bool *choose_instructions(const struct annotation *annotation,
     return is_shown;
 }
 
+/* Templates inline dozens of small functions at one line, so the slight ones are left out. */
+static bool *choose_inlined_lines(const struct annotation *annotation,
+                                  struct annotation_limits limits)
+{
+    limits.min_percent = limits.shows_all ? 0 : MAX_OF(limits.min_percent, INLINED_MIN_PERCENT);
+    bool *is_shown = xcalloc(annotation->inlined_lines.count, sizeof *is_shown);
+    for (size_t i = 0; i < annotation->inlined_lines.count; i++)
+        is_shown[i] = is_notable(annotation, annotation->inlined_lines.items[i].cost, limits);
+    return is_shown;
+}
+
 struct annotation_digest annotation_digest_of(const struct annotation *annotation,
                                               struct annotation_limits limits)
 {
     struct annotation_digest digest = {.lines = choose_lines(annotation, limits),
-                                       .shows_instruction =
-                                           choose_instructions(annotation, limits)};
+                                       .shows_instruction = choose_instructions(annotation, limits),
+                                       .shows_inlined_line =
+                                           choose_inlined_lines(annotation, limits)};
     choose_hottest_lines(&digest, annotation);
     return digest;
 }
@@ -121,4 +134,5 @@ void annotation_digest_free(struct annotation_digest *digest)
     vec_free(&digest->hottest_lines);
     free(digest->lines);
     free(digest->shows_instruction);
+    free(digest->shows_inlined_line);
 }

@@ -35,6 +35,7 @@ struct annotation_digest {
     VEC(struct annotated_line) hottest_lines; /* none if the source can be taken in at a glance */
     enum line_choice *lines;                  /* by line */
     bool *shows_instruction;
+    bool *shows_inlined_line; /* beneath a line of the source */
 };
 
 struct annotation_digest annotation_digest_of(const struct annotation *annotation,

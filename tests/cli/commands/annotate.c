@@ -88,6 +88,24 @@ Test(annotate, charges_samples_to_lines_and_callers)
     assert_lacks(source, "Instruction");
 }
 
+Test(annotate, shows_the_lines_of_inlined_code)
+{
+    record_program("inlined.c", "");
+    const json_t *outer = annotation("outer");
+    const json_t *call = row_with(outer, "lines", "/* calls middle */");
+    const json_t *middle = row_with(call, "inlined_lines", "/* calls inner */");
+    const json_t *inner = row_with(call, "inlined_lines", "/* burns */");
+    cr_assert(text_equal(json_text(middle, "name"), "middle") && json_u64(middle, "depth") == 1);
+    cr_assert(text_equal(json_text(inner, "name"), "inner") && json_u64(inner, "depth") == 2);
+    cr_assert_eq(json_u64(inner, "total"),
+                 json_u64(json_named(report_json(""), "functions", "inner"), "total"));
+    const char *text = shell_ok("tracer annotate outer | sed 's/^[ 0-9.%%]*//'").out;
+    assert_contains(text, "/* calls middle */\n> inlined.c:");
+    assert_contains(text, "/* calls inner */\n> inlined.c:6  BURN(50); /* burns */\n");
+    assert_contains(strstr(text, "Instruction"), "> inlined.c:6  BURN(50); /* burns */\n");
+    assert_contains(shell_ok("tracer annotate outer --json | tr -d ' '").out, "\"inlined_line\":6");
+}
+
 Test(annotate, finds_moved_sources_and_escapes_them)
 {
     require_perf_events();
