@@ -66,7 +66,8 @@ PLUGIN_SOURCES := $(call sources_in,sampler/emulated/plugin)
 PLUGIN_OBJECTS := $(patsubst %.c,$(BUILD)/plugin/%.o,$(PLUGIN_SOURCES) \
 	$(addprefix sampler/emulated/,executable.c session.c) formats/build_id.c \
 	$(addprefix formats/perf/,auxtrace.c sample.c sideband.c) \
-	$(addprefix core/base/,buffer.c cursor.c error.c file.c hash.c memory.c text.c))
+	$(addprefix core/base/,buffer.c cursor.c error.c file.c hash.c memory.c range_map.c \
+		string_pool.c text.c))
 
 LIBRARY_OBJECTS := $(call objects_of, \
 	$(filter-out $(PLUGIN_SOURCES) $(BPF_SOURCE),$(call sources_in,core formats symbolize sampler)))

@@ -11,6 +11,6 @@ struct mapping {
     uint64_t file_offset;
     struct module *module;
     uint64_t mapped_at;
-    uint64_t unmapped_at; /* for retired mappings */
+    uint32_t sequence; /* orders those of one time in a history of generated code */
     bool may_be_generated;
 };

@@ -1,38 +1,35 @@
 #include "sampler/jit/sampled_code.h"
 
 enum {
-    MAX_RANGES = 65536, /* about as many mappings as a process may have */
     MAX_ADDRESSES = 1 << 18,
 };
 
 void sampled_code_free(struct sampled_code *sampled)
 {
-    vec_free(&sampled->ranges);
     vec_free(&sampled->runtime_addresses);
     id_map_free(&sampled->seen);
 }
 
 void sampled_code_add_range(struct sampled_code *sampled, struct generated_range range)
 {
-    if (range.runtime_end <= range.runtime_address || sampled->ranges.count == MAX_RANGES)
+    if (range.runtime_end <= range.runtime_address)
         return;
-    vec_reserve(&sampled->ranges, sampled->ranges.count + 1);
-    struct generated_range *ranges = sampled->ranges.items;
-    const size_t end = vec_count_at_most(&sampled->ranges, runtime_address, range.runtime_end);
-    size_t first = end;
-    for (; first && ranges[first - 1].runtime_end >= range.runtime_address; first--) {
-        range.runtime_address = MIN_OF(range.runtime_address, ranges[first - 1].runtime_address);
-        range.runtime_end = MAX_OF(range.runtime_end, ranges[first - 1].runtime_end);
-    }
-    memmove(ranges + first + 1, ranges + end, (sampled->ranges.count - end) * sizeof *ranges);
-    ranges[first] = range;
-    sampled->ranges.count = sampled->ranges.count + 1 - (end - first);
+    struct generated_range *span = &sampled->span;
+    if (!span->runtime_end || range.runtime_address < span->runtime_address)
+        span->runtime_address = range.runtime_address;
+    span->runtime_end = MAX_OF(span->runtime_end, range.runtime_end);
+    range_map_unite(sampled->pool, &sampled->ranges, range.runtime_address, range.runtime_end);
+}
+
+void sampled_code_inherit_ranges(struct sampled_code *sampled, const struct sampled_code *parent)
+{
+    sampled->ranges = range_map_copy(parent->pool, parent->ranges);
+    sampled->span = parent->span;
 }
 
 static void add_address(struct sampled_code *sampled, uint64_t runtime_address, uint64_t time)
 {
-    const size_t count = vec_count_at_most(&sampled->ranges, runtime_address, runtime_address);
-    if (count == 0 || runtime_address >= sampled->ranges.items[count - 1].runtime_end)
+    if (!range_map_at(sampled->pool, sampled->ranges, runtime_address).end)
         return;
     if (sampled->runtime_addresses.count == 0 || time < sampled->first_time)
         sampled->first_time = time;
@@ -47,8 +44,8 @@ static void add_address(struct sampled_code *sampled, uint64_t runtime_address, 
 /* A call may be the last instruction, so the byte before a return address is the one to ask for. */
 static void add_return_addresses(struct sampled_code *sampled, struct bytes words, uint64_t time)
 {
-    const uint64_t lowest = sampled->ranges.items[0].runtime_address;
-    const uint64_t span = vec_last(&sampled->ranges)->runtime_end - lowest;
+    const uint64_t lowest = sampled->span.runtime_address;
+    const uint64_t span = sampled->span.runtime_end - lowest;
     for (struct cursor cursor = cursor_over(words); cursor_remaining(&cursor);) {
         const uint64_t runtime_address = cursor_u64(&cursor) - 1;
         if (runtime_address - lowest < span)
@@ -58,7 +55,7 @@ static void add_return_addresses(struct sampled_code *sampled, struct bytes word
 
 void sampled_code_add_sample(struct sampled_code *sampled, const struct perf_sample *sample)
 {
-    if (sampled->ranges.count == 0)
+    if (!sampled->span.runtime_end)
         return;
     add_address(sampled, sample->runtime_address, sample->id.time);
     const struct bytes lists[] = {sample->call_chain, sample->user_registers, sample->user_stack,

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "formats/jit/jitdump.h"
 #include "formats/jit/perf_map.h"
+#include "sampler/jit/covering_code.h"
 #include "sampler/jit/held_back.h"
 #include "sampler/jit/identity.h"
 #include "sampler/jit/mapped_code.h"
@@ -17,6 +18,7 @@ enum {
     READ_SIZE = 256 * 1024,
     READS_PER_VISIT = 64, /* so that a huge file does not hold up the samples */
     MAX_FILES_OF_PROCESS = 16,
+    MAX_BINARY_RANGES = 1 << 18,
 };
 
 static const uint64_t VISIT_INTERVAL_NS = NS_PER_SECOND / 25;
@@ -58,6 +60,7 @@ struct watched_process {
     struct process_identity identity;
     VEC(struct growing_file) files;
     struct sampled_code sampled;
+    covering_pages covering;
     struct map_index map_index;
     struct held_back held_back;
     uint64_t stored_code_size; /* of the jitdump that holds what was read from its memory */
@@ -74,6 +77,10 @@ struct jit_watch {
     VEC(struct sighting) sightings;
     VEC(struct perf_sample) samples; /* since the last visit */
     VEC(struct watched_process) processes;
+    struct range_pool range_pool; /* of their generated code */
+    /* Where any process has had a binary's code. As addresses are random, that is a good sieve. */
+    struct range_pool binary_pool;
+    struct range_map binary_ranges;
     uint32_t file_count;
     uint64_t latest_time; /* of any record */
     uint64_t last_visit_ns;
@@ -117,7 +124,17 @@ static bool may_be_image(const char *path)
     return text_ends_with(path, ".so") && !text_starts_with(path_base_name(path), "libLLVM");
 }
 
-static bool describe_mapping(const struct jit_watch *watch, const struct perf_mmap *mmap,
+static void note_binary(struct jit_watch *watch, const struct perf_mmap *mmap)
+{
+    if (watch->binary_pool.nodes.count >= MAX_BINARY_RANGES) {
+        range_pool_free(&watch->binary_pool);
+        watch->binary_ranges = (struct range_map){0};
+    }
+    range_map_unite(&watch->binary_pool, &watch->binary_ranges, mmap->runtime_address,
+                    mmap->runtime_address + mmap->size);
+}
+
+static bool describe_mapping(struct jit_watch *watch, const struct perf_mmap *mmap,
                              struct sighting *sighting)
 {
     if (mmap->is_kernel)
@@ -130,6 +147,8 @@ static bool describe_mapping(const struct jit_watch *watch, const struct perf_mm
         return true;
     }
     const bool is_generated = mmap_may_be_generated(mmap);
+    if (!is_generated && (mmap->protection & PROT_EXEC))
+        note_binary(watch, mmap);
     if (is_generated || !sighting->recorder)
         sighting->range =
             (struct generated_range){mmap->runtime_address, mmap->runtime_address + mmap->size};
@@ -140,7 +159,7 @@ static bool describe_mapping(const struct jit_watch *watch, const struct perf_mm
            (sighting->kind != SAW_BINARY || may_be_image(mmap->path));
 }
 
-static bool describe(const struct jit_watch *watch, struct bytes record, struct sighting *sighting)
+static bool describe(struct jit_watch *watch, struct bytes record, struct sighting *sighting)
 {
     struct perf_mmap mmap;
     struct perf_comm comm;
@@ -231,6 +250,16 @@ static void store_code(struct jit_watch *watch, struct watched_process *process,
     buffer_free(code);
 }
 
+/* Frees `notes`. */
+static void store_notes(struct jit_watch *watch, const struct watched_process *process,
+                        byte_buffer *notes)
+{
+    const struct perf_event_info *event = watch->metadata->events.items;
+    live_notes_append(&event->attr, event->ids.count ? event->ids.items[0] : 0, process->pid,
+                      buffer_bytes(notes), &watch->records);
+    buffer_free(notes);
+}
+
 static void read_files(struct jit_watch *watch, struct watched_process *process, size_t max_reads)
 {
     vec_foreach (file, &process->files) {
@@ -298,6 +327,9 @@ static void read_memory(struct jit_watch *watch, struct watched_process *process
     if (process->is_replaced || process->identity.has_ended)
         return;
     complete_map(watch, process);
+    byte_buffer page_notes = {0};
+    covering_pages_note(&process->covering, process->pid, &page_notes);
+    store_notes(watch, process, &page_notes);
     vec_foreach (reader, &process->readers) {
         reader->process.time = watch->latest_time;
         if (reader->recorder->read_process)
@@ -305,10 +337,7 @@ static void read_memory(struct jit_watch *watch, struct watched_process *process
         if (reader->recorder->read_code && process->sampled.runtime_addresses.count)
             reader->recorder->read_code(&reader->process, &process->sampled);
         store_code(watch, process, &reader->process.code);
-        const struct perf_event_info *event = reader->process.event;
-        live_notes_append(&event->attr, event->ids.count ? event->ids.items[0] : 0, process->pid,
-                          buffer_bytes(&reader->process.notes), &watch->records);
-        buffer_free(&reader->process.notes);
+        store_notes(watch, process, &reader->process.notes);
     }
     sampled_code_forget_addresses(&process->sampled);
 }
@@ -340,6 +369,7 @@ static void retire(struct jit_watch *watch, struct watched_process *process)
         growing_file_close(file);
     vec_free(&process->files);
     sampled_code_free(&process->sampled);
+    vec_free(&process->covering);
     map_index_free(&process->map_index);
     held_back_free(&process->held_back);
     process_identity_free(&process->identity);
@@ -358,6 +388,7 @@ static struct watched_process *add_process(struct jit_watch *watch, const struct
 {
     struct watched_process process = {.pid = sighting->pid,
                                       .sighting_time = sighting->time,
+                                      .sampled.pool = &watch->range_pool,
                                       .held_back.memory.pid = sighting->pid};
     process_identity_init(&process.identity, sighting->pid, watch->start);
     vec_push(&watch->processes, process);
@@ -403,10 +434,9 @@ static void follow_fork(struct jit_watch *watch, const struct sighting *sighting
         return;
     /* Adding the child may move the parent. */
     const typeof(parent->readers) inherited = parent->readers;
-    const typeof(parent->sampled.ranges) ranges = parent->sampled.ranges;
+    const struct sampled_code sampled = parent->sampled;
     struct watched_process *child = add_process(watch, sighting);
-    vec_foreach (range, &ranges)
-        sampled_code_add_range(&child->sampled, *range);
+    sampled_code_inherit_ranges(&child->sampled, &sampled);
     vec_foreach (reader, &inherited)
         add_reader(watch, child, reader->recorder);
     seek_map(child);
@@ -435,6 +465,10 @@ static void follow(struct jit_watch *watch, const struct sighting *sighting)
     sampled_code_add_range(&process->sampled, sighting->range);
     if (sighting->range.runtime_end)
         hasten(watch);
+    if (sighting->kind == SAW_GENERATED_MEMORY &&
+        range_map_at(&watch->binary_pool, watch->binary_ranges, sighting->range.runtime_address)
+                .end >= sighting->range.runtime_end)
+        covering_pages_add(&process->covering, sighting->range, sighting->time);
     if (sighting->recorder)
         add_reader(watch, process, sighting->recorder);
     if (sighting->kind == SAW_JITDUMP)
@@ -526,6 +560,8 @@ void jit_watch_destroy(struct jit_watch *watch)
     while (watch->processes.count)
         retire(watch, vec_last(&watch->processes));
     vec_free(&watch->processes);
+    range_pool_free(&watch->range_pool);
+    range_pool_free(&watch->binary_pool);
     vec_free(&watch->sightings);
     buffer_free(&watch->contents);
     buffer_free(&watch->records);

@@ -3,18 +3,22 @@
 #include "core/base/file.h"
 #include "core/base/text.h"
 #include "sampler/kernel.h"
+#include "sampler/output/reserve.h"
 #include "sampler/output/spool.h"
 #include "symbolize/elf/parts.h"
 #include "symbolize/machine/address_space.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 enum {
-    REMEMBERED_PROCESSES = 8
+    REMEMBERED_PROCESSES = 8,
+    MAX_DESCRIPTORS = 4096, /* of a process, that are looked at */
 };
 
 /* Recording all CPUs of a busy host can meet any number of containers. */
@@ -29,6 +33,7 @@ struct keeper {
     file_stamps known;
     struct string_pool kept_keys;
     uint64_t kept_bytes;
+    struct reserve *reserve;
     /* Processes that have supplied a file, and so may have those of one that has ended. */
     int32_t suppliers[REMEMBERED_PROCESSES];
     size_t supplier_count;
@@ -63,8 +68,11 @@ static uint64_t wall_ns(void)
 struct keeper *keeper_create(struct perf_metadata *metadata, struct notices *notices)
 {
     struct keeper *keeper = xmalloc(sizeof *keeper);
-    *keeper = (struct keeper){
-        .metadata = metadata, .notices = notices, .started_wall_ns = wall_ns(), .archive.fd = -1};
+    *keeper = (struct keeper){.metadata = metadata,
+                              .notices = notices,
+                              .started_wall_ns = wall_ns(),
+                              .reserve = reserve_create(),
+                              .archive.fd = -1};
     return keeper;
 }
 
@@ -81,6 +89,7 @@ void keeper_destroy(struct keeper *keeper)
     if (!keeper)
         return;
     stop_copier(keeper);
+    reserve_destroy(keeper->reserve);
     close_indirect(&keeper->archive.fd);
     archive_writer_free(&keeper->archive);
     id_map_free(&keeper->settled_builds);
@@ -120,8 +129,9 @@ static void send_to_copier(struct keeper *keeper, struct elf_image *image)
     const bool is_new = keeper->kept_keys.strings.count > known;
     const bool fits = keeper->kept_bytes + image->contents.size <= MAX_KEPT_BYTES;
     if (is_new && !fits)
-        notices_add(keeper->notices, "only the first 1 GiB of containers' binaries is kept in the "
-                                     "recording; report the others with --symfs DIR");
+        notices_add(keeper->notices,
+                    "only the first 1 GiB of deleted and containers' binaries is kept in the "
+                    "recording; report the others with --symfs DIR");
     struct error error;
     if (!keeper->copier &&
         !(keeper->copier = spool_start((struct spool_consumer){keeper, begin_copying, copy_images},
@@ -136,14 +146,14 @@ static void send_to_copier(struct keeper *keeper, struct elf_image *image)
     spool_end_round(keeper->copier);
 }
 
-/* Takes over the image. */
+/* Takes over the image. Its debug files are sought in the view of `pid`, unless that is zero. */
 static void keep(struct keeper *keeper, struct elf_image *image, const char *path, int32_t pid)
 {
     AUTO_FREE char *root = xasprintf("/proc/%d/root", pid);
     CLEANUP(notices_free) struct notices left_to_the_report = {0};
     struct binary_search search = {
         .metadata = keeper->metadata,
-        .symfs = root,
+        .symfs = pid ? root : NULL,
         .path = path,
         .build_id = image->build_id,
         .is_offline = true,
@@ -159,9 +169,29 @@ static void keep(struct keeper *keeper, struct elf_image *image, const char *pat
     for (size_t i = 0; i < ARRAY_COUNT(images); i++)
         if (images[i])
             send_to_copier(keeper, images[i]);
-    if (!keeper->supplier_count ||
-        keeper->suppliers[(keeper->supplier_count - 1) % REMEMBERED_PROCESSES] != pid)
+    if (pid && (!keeper->supplier_count ||
+                keeper->suppliers[(keeper->supplier_count - 1) % REMEMBERED_PROCESSES] != pid))
         keeper->suppliers[keeper->supplier_count++ % REMEMBERED_PROCESSES] = pid;
+}
+
+/* Without root, a deleted library or a memfd is within reach only while its process has it open. */
+static void add_descriptors(place_list *places, const struct perf_mmap *mmap,
+                            struct string_pool *pool)
+{
+    const char *path = string_pool_printf(pool, "/proc/%d/fd", mmap->tid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    const struct dirent *entry;
+    for (size_t i = 0; i < MAX_DESCRIPTORS && (entry = readdir(folder)); i++) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
+            text_equal(target, mmap->path))
+            vec_push(places,
+                     (struct place){.path = string_pool_printf(pool, "%s/%s", path, entry->d_name),
+                                    .pid = mmap->tid});
+    }
+    closedir(folder);
 }
 
 /* The last two of the process's own reach a deleted file: any for root, the program for all. */
@@ -193,6 +223,8 @@ static bool take_by_build_id(struct keeper *keeper, const struct mapping_seen *s
     struct error ignored;
     struct elf_image *image = elf_image_open(place->path, &ignored);
     const bool is_it = image && build_id_equal(&image->build_id, &seen->mmap.build_id);
+    if (is_it && !place->pid)
+        reserve_add(keeper->reserve, seen->path, image);
     if (is_it && place->pid)
         keep(keeper, image, seen->path, place->pid);
     else
@@ -246,7 +278,10 @@ static bool take_by_status(struct keeper *keeper, const struct mapping_seen *see
                                                                 : file_checksum(image->contents)};
     const bool is_unchanged =
         stat(place->path, &afterwards) == 0 && hash_state(seen->path, &afterwards) == state;
-    if (is_unchanged && !is_in_plain_view(seen->path, &status))
+    const bool is_in_view = is_in_plain_view(seen->path, &status);
+    if (is_unchanged && is_in_view)
+        reserve_add(keeper->reserve, seen->path, image);
+    if (is_unchanged && !is_in_view)
         keep(keeper, image, seen->path, place->pid);
     else
         elf_image_close(image);
@@ -269,6 +304,16 @@ static void add_stamp(struct perf_metadata *metadata, const struct mapping_seen 
         vec_push(&metadata->stamps, stamp);
 }
 
+static bool take_from_any(struct keeper *keeper, const struct mapping_seen *seen,
+                          const place_list *places, struct file_stamp *stamp)
+{
+    vec_foreach (place, places)
+        if (seen->mmap.build_id.size ? take_by_build_id(keeper, seen, place)
+                                     : take_by_status(keeper, seen, place, stamp))
+            return true;
+    return false;
+}
+
 /* False if the file was found nowhere. */
 static bool look_for(struct keeper *keeper, const struct mapping_seen *seen)
 {
@@ -276,10 +321,12 @@ static bool look_for(struct keeper *keeper, const struct mapping_seen *seen)
     place_list places = list_places(keeper, seen, &pool);
     const bool has_build_id = seen->mmap.build_id.size;
     struct file_stamp stamp = {.kind = STAMP_REPLACED};
-    bool is_found = false;
-    vec_foreach (place, &places)
-        is_found = is_found || (has_build_id ? take_by_build_id(keeper, seen, place)
-                                             : take_by_status(keeper, seen, place, &stamp));
+    bool is_found = take_from_any(keeper, seen, &places, &stamp);
+    if (!is_found && !text_equal(seen->path, seen->mmap.path) && (seen->mmap.flags & MAP_PRIVATE)) {
+        places.count = 0;
+        add_descriptors(&places, &seen->mmap, &pool);
+        is_found = take_from_any(keeper, seen, &places, &stamp);
+    }
     vec_free(&places);
     if (!has_build_id && (!is_found || stamp.id.size))
         add_stamp(keeper->metadata, seen, stamp);
@@ -312,6 +359,10 @@ void keeper_note(struct keeper *keeper, struct bytes record)
 
 bool keeper_finish(struct keeper *keeper, int fd, uint64_t *file_size, struct error *error)
 {
+    for (struct elf_image *image; (image = reserve_next_lost(keeper->reserve));) {
+        AUTO_FREE char *path = xstrdup(image->path);
+        keep(keeper, image, path, 0);
+    }
     if (!keeper->copier)
         return true;
     stop_copier(keeper);

@@ -1,8 +1,9 @@
 /*
  * Makes sure that a report will know each mapped binary. One that is not at its path for the
- * recorder, as in a container or after a deletion, is copied into the recording with its debug
- * files. One whose mapping names no build ID gets a stamp in the metadata. The copying has a thread
- * of its own, so that it holds up neither the records nor, for long, the program's mounts.
+ * recorder, as in a container or a memfd, or that is gone from there at the end, is copied into
+ * the recording with its debug files. One whose mapping names no build ID gets a stamp in the
+ * metadata. The copying has a thread of its own, so that it holds up neither the records nor, for
+ * long, the program's mounts.
  */
 #pragma once
 

@@ -24,6 +24,17 @@ void locate_in_symfs(candidates *paths, const char *symfs, const char *path)
     string_pool_printf(paths, "%s/%s", symfs, path_base_name(path));
 }
 
+void locate_binary_in_symfs(candidates *paths, const char *symfs, const struct build_id *build_id)
+{
+    if (!symfs || !build_id->size)
+        return;
+    add_build_id_path(paths, symfs, "", build_id, "/elf");
+    add_build_id_path(paths, symfs, "/usr/lib", build_id, "");
+    add_build_id_path(paths, symfs, SYSTEM_DEBUG_DIR, build_id, "");
+    string_pool_printf(paths, "%s/%s/executable", symfs, build_id_format(build_id).hex);
+    add_build_id_path(paths, symfs, "", build_id, "");
+}
+
 void locate_in_perf_cache(candidates *paths, const struct build_id *build_id)
 {
     add_build_id_path(paths, getenv("HOME"), "/.debug", build_id, "/elf");

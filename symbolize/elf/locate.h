@@ -11,6 +11,9 @@ typedef struct string_pool candidates;
 /* Under its whole path in `symfs`, then by its base name. */
 void locate_in_symfs(candidates *paths, const char *symfs, const char *path);
 
+/* Where distributions, perf and debuginfod keep a binary under its build ID. */
+void locate_binary_in_symfs(candidates *paths, const char *symfs, const struct build_id *build_id);
+
 /* The copy that perf keeps of each binary that it has seen. */
 void locate_in_perf_cache(candidates *paths, const struct build_id *build_id);
 

@@ -17,6 +17,11 @@ size_t mapped_path_length(const char *path)
     return strlen(path) - (text_ends_with(path, DELETED_MARK) ? strlen(DELETED_MARK) : 0);
 }
 
+bool is_memfd_path(const char *path)
+{
+    return text_starts_with(path, "/memfd:");
+}
+
 struct mapped_file mapped_file_of(const struct perf_metadata *metadata,
                                   const struct perf_mmap *mmap, uint64_t time)
 {

@@ -30,6 +30,8 @@ struct mapped_file mapped_file_of(const struct perf_metadata *metadata,
 /* The length of a mapping's path without that mark. */
 size_t mapped_path_length(const char *path);
 
+bool is_memfd_path(const char *path);
+
 /* By name; also true if the recording does not say. */
 bool recorded_on_this_host(const struct perf_metadata *metadata);
 

@@ -87,14 +87,22 @@ static bool is_in_symfs(const struct binary_search *search, const char *path)
            path[strlen(search->symfs)] == '/';
 }
 
-static struct elf_image *find(struct request *request)
+static struct elf_image *try_index(struct request *request, enum wanted_contents wanted)
+{
+    const struct binary_search *search = request->search;
+    const char *path =
+        symfs_index_find(search->symfs_index, &request->build_id, wanted, search->notices);
+    return path ? try_path(request, path) : NULL;
+}
+
+static struct elf_image *find_here(struct request *request)
 {
     struct elf_image *image = try_archive(request);
     vec_foreach (path, &request->paths.strings)
         if (!image &&
             (!request->search->metadata->is_packed || is_in_symfs(request->search, *path)))
             image = try_path(request, *path);
-    return image ? image : try_download(request);
+    return image;
 }
 
 char *binary_archive_key(const struct binary_search *search)
@@ -137,6 +145,7 @@ struct elf_image *find_binary(const struct binary_search *search, struct error *
                               .build_id = search->build_id,
                               .accepts = is_recorded_binary};
     locate_in_symfs(&request.paths, search->symfs, search->path);
+    locate_binary_in_symfs(&request.paths, search->symfs, &search->build_id);
     if (search->origin.was_replaced) {
         error_set(&request.first_refusal, ERROR_FORMAT,
                   "%s was deleted or replaced while it was recorded; --symfs DIR names a copy to "
@@ -146,8 +155,14 @@ struct elf_image *find_binary(const struct binary_search *search, struct error *
         string_pool_intern(&request.paths, search->path);
         locate_in_perf_cache(&request.paths, &search->build_id);
     }
-    struct elf_image *image = find(&request);
+    struct elf_image *image =
+        find_here(&request) ?: try_index(&request, WANTS_CODE) ?: try_download(&request);
     *error = request.first_refusal;
+    if (!image && is_memfd_path(search->path))
+        error_set(error, ERROR_FORMAT,
+                  "it was loaded from memory, and the recording has no copy; --symfs DIR finds one "
+                  "by its build ID, or by the name %s",
+                  path_base_name(search->path));
     if (!error->kind)
         error_set(error, ERROR_SYSTEM, "%s is missing", search->path);
     return image;
@@ -169,7 +184,7 @@ struct elf_image *find_debug_file(const struct binary_search *search,
         image =
             judge(&request, locate_debug_file(binary, search->path, search->symfs, search->notices),
                   &(struct error){0});
-    return image ? image : try_download(&request);
+    return image ?: try_index(&request, WANTS_DWARF) ?: try_download(&request);
 }
 
 struct supplement_link {
@@ -215,7 +230,7 @@ struct elf_image *find_supplement(const struct binary_search *search, const stru
                               .context = &link.id};
     locate_beside(&request.paths, search->symfs, debug->path, link.name);
     locate_by_build_id(&request.paths, search->symfs, &link.id);
-    struct elf_image *image = find(&request);
+    struct elf_image *image = find_here(&request);
     request.download = DOWNLOAD_DEBUG_FILE;
     request.build_id = link.id;
     if (!image && !(image = try_download(&request)))
@@ -238,7 +253,7 @@ struct elf_image *find_package(const struct binary_search *search, const struct 
     string_pool_printf(&request.paths, "%s.dwp", debug->path);
     string_pool_intern(&request.paths, recorded);
     string_pool_printf(&request.paths, "/usr/lib/debug%s", recorded);
-    return find(&request);
+    return find_here(&request);
 }
 
 struct debug_parts find_debug_parts(const struct binary_search *search,
@@ -271,5 +286,5 @@ struct elf_image *find_split_file(const struct binary_search *search,
     locate_in_symfs(&request.paths, search->symfs, path);
     string_pool_intern(&request.paths, path);
     locate_beside(&request.paths, search->symfs, binary->path, reference.name);
-    return find(&request);
+    return find_here(&request);
 }

@@ -8,11 +8,13 @@
 #include "core/base/notices.h"
 #include "symbolize/elf/image.h"
 #include "symbolize/elf/origin.h"
+#include "symbolize/elf/symfs_index.h"
 
 /* One binary as a recording means it. Everything is borrowed. */
 struct binary_search {
     const struct perf_metadata *metadata;
-    const char *symfs; /* or NULL */
+    const char *symfs;               /* or NULL */
+    struct symfs_index *symfs_index; /* or NULL */
     const char *path;
     struct build_id build_id; /* may be empty */
     struct file_origin origin;

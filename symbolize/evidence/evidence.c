@@ -7,7 +7,7 @@ void evidence_init(struct evidence *evidence, struct perf_file *file,
     *evidence =
         (struct evidence){.file = file, .options = options, .threads = threads, .notices = notices};
     machine_init(&evidence->machine,
-                 (struct module_sources){&file->metadata, options.symfs, threads});
+                 (struct module_sources){&file->metadata, options.symfs, threads, NULL});
     jit_table_init(&evidence->machine.jit, file, notices);
     locations_init(&evidence->locations, &evidence->machine);
     stack_table_init(&evidence->raw_stacks);

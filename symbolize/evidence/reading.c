@@ -143,9 +143,6 @@ void evidence_read(struct evidence *evidence, const open_sources *sources)
     perf_reader_expand_ahead(evidence->reader, evidence->threads);
     struct perf_order *order = perf_order_create(evidence->reader, evidence->file, notices);
     pass_records(&reading, order);
-    if (evidence->machine.has_full_space)
-        notices_add(notices, "a process has more than %d mappings of code; the rest have no names",
-                    MAX_LIVE_MAPPINGS);
     vec_foreach (line, &evidence->machine.scripts.notices)
         notices_add(notices, "%s", *line);
     perf_order_destroy(order);

@@ -23,13 +23,12 @@ static int compare_addresses(const void *left, const void *right)
     return COMPARE(a->runtime_address, b->runtime_address);
 }
 
-/* While it sorts, `unmapped_at` holds the order of writing. */
 static int compare_times(const void *left, const void *right)
 {
     const struct mapping *a = left;
     const struct mapping *b = right;
     return a->mapped_at != b->mapped_at ? COMPARE(a->mapped_at, b->mapped_at)
-                                        : COMPARE(a->unmapped_at, b->unmapped_at);
+                                        : COMPARE(a->sequence, b->sequence);
 }
 
 static void find_bounds(struct code_history *history)
@@ -95,7 +94,7 @@ void code_history_index(struct code_history *history,
                         void *context)
 {
     for (size_t i = 0; i < history->placements.count; i++)
-        history->placements.items[i].unmapped_at = i;
+        history->placements.items[i].sequence = (uint32_t)i;
     vec_sort(&history->placements, compare_addresses);
     const struct mapping *furthest = NULL;
     vec_foreach (placement, &history->placements) {

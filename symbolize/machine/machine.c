@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "formats/perf/sideband.h"
+#include "symbolize/machine/text_copies.h"
 
 #include <sys/mman.h>
 
@@ -33,6 +34,7 @@ static struct module *intern_module(struct machine *machine, enum module_kind ki
 void machine_init(struct machine *machine, struct module_sources sources)
 {
     *machine = (struct machine){.sources = sources};
+    machine->sources.symfs_index = symfs_index_create(sources.symfs);
     machine->jit = (struct jit_table){.modules = &machine->modules,
                                       .sources = &machine->sources,
                                       .known_runtimes = known_runtimes};
@@ -48,6 +50,8 @@ void machine_free(struct machine *machine)
         address_space_free(*space);
         free(*space);
     }
+    mapping_store_free(&machine->mappings);
+    symfs_index_destroy(machine->sources.symfs_index);
     script_table_free(&machine->scripts);
     jit_table_free(&machine->jit);
     vec_free(&machine->modules);
@@ -65,6 +69,7 @@ struct address_space *machine_space(struct machine *machine, int32_t pid)
     if (id == NO_ID) {
         id = (uint32_t)machine->spaces.count;
         vec_push(&machine->spaces, xcalloc(1, sizeof(struct address_space)));
+        machine->spaces.items[id]->store = &machine->mappings;
         id_map_put(&machine->space_by_pid, (uint32_t)pid, id);
     }
     return machine->spaces.items[id];
@@ -118,6 +123,43 @@ static struct module *module_of(struct machine *machine, const struct perf_mmap 
     return intern_file(machine, MODULE_FILE, path, &file.build_id, &file.origin);
 }
 
+/* What was mapped before the recording is listed without a time, by address. */
+static void recognize_copy(struct machine *machine, int32_t pid, struct mapping *mapping)
+{
+    const struct perf_mmap *last = &machine->last_listed;
+    if (mapping->mapped_at == 0 && last->path && last->pid == pid &&
+        last->runtime_address + last->size == mapping->runtime_address)
+        recognize_earlier_copy(&(struct neighbour){module_of(machine, last, 0), last->file_offset,
+                                                   last->size, last->protection & PROT_EXEC},
+                               mapping);
+    else
+        recognize_covering_copy(machine_space(machine, pid), mapping);
+}
+
+static void map_code(struct machine *machine, const struct perf_mmap *mmap, uint64_t time)
+{
+    struct address_space *space = machine_space(machine, mmap->pid);
+    struct module *module = module_of(machine, mmap, time);
+    struct mapping mapping = {
+        .runtime_address = mmap->runtime_address,
+        .runtime_end = mmap->runtime_address + mmap->size,
+        .file_offset = module->kind == MODULE_FILE   ? mmap->file_offset
+                       : module->kind == MODULE_VDSO ? 0
+                                                     : mmap->runtime_address,
+        .module = module,
+        .mapped_at = time,
+        .may_be_generated = mmap_may_be_generated(mmap),
+    };
+    /* Another deleted binary is no copy. Huge pages may come as a deleted file that is none. */
+    if (mapping.may_be_generated && !module->build_id.size && !module->origin.checksum.size)
+        recognize_copy(machine, mmap->pid, &mapping);
+    if (!space->program && mapping.module->kind == MODULE_FILE)
+        space->program = mapping.module;
+    address_space_map(space, mapping);
+    machine->mapping_count =
+        machine->mappings.mappings.count + machine->mappings.ranges.nodes.count / 2;
+}
+
 static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, uint64_t time)
 {
     if (mmap->is_kernel && text_starts_with(mmap->path, PERF_KERNEL_NAME)) {
@@ -131,22 +173,12 @@ static void apply_mmap(struct machine *machine, const struct perf_mmap *mmap, ui
     const bool may_be_generated = is_code && mmap_may_be_generated(mmap);
     jit_note_mapping(&machine->jit, machine_space(machine, mmap->pid), mmap, may_be_generated,
                      time);
-    if (!is_code)
-        return;
-    struct module *module = module_of(machine, mmap, time);
-    machine->mapping_count++;
-    machine->has_full_space |=
-        !address_space_map(machine_space(machine, mmap->pid),
-                           (struct mapping){
-                               .runtime_address = mmap->runtime_address,
-                               .runtime_end = mmap->runtime_address + mmap->size,
-                               .file_offset = module->kind == MODULE_FILE   ? mmap->file_offset
-                                              : module->kind == MODULE_VDSO ? 0
-                                                                            : mmap->runtime_address,
-                               .module = module,
-                               .mapped_at = time,
-                               .may_be_generated = may_be_generated,
-                           });
+    if (is_code)
+        map_code(machine, mmap, time);
+    machine->last_listed = *mmap;
+    machine->last_listed.path = time == 0 && mmap->path[0] == '/' && !mmap_is_anonymous(mmap)
+                                    ? string_pool_intern(&machine->strings, mmap->path)
+                                    : NULL;
 }
 
 static void apply_comm(struct machine *machine, const struct perf_comm *comm, uint64_t time)
@@ -171,7 +203,6 @@ static void apply_fork(struct machine *machine, const struct perf_task *task, ui
     if (task->pid == task->parent_pid)
         return;
     const struct address_space *parent = machine_space(machine, task->parent_pid);
-    machine->mapping_count += parent->live.count;
     address_space_reset(machine_space(machine, task->pid), parent, time);
     jit_note_start(&machine->jit, machine_space(machine, task->pid), task->pid, parent->generated,
                    time);

@@ -25,9 +25,10 @@ struct machine {
     VEC(struct address_space *) spaces;
     struct id_map space_by_pid;
     struct id_map thread_by_tid;
-    uint64_t mapping_count; /* with the copies that forks have made */
-    bool has_full_space;    /* from which a mapping is missing */
-    struct jit_table jit;   /* set it up with jit_table_init() to have generated code named */
+    struct mapping_store mappings;
+    uint64_t mapping_count;       /* with the nodes of the history, each as half of one */
+    struct perf_mmap last_listed; /* the last mapping that was read from /proc, if it is a file's */
+    struct jit_table jit;         /* set it up with jit_table_init() to have generated code named */
     struct script_table scripts;
 };
 

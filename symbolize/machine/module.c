@@ -74,6 +74,7 @@ struct binary_search module_search(struct module *module)
 {
     return (struct binary_search){.metadata = module->sources->metadata,
                                   .symfs = module->sources->symfs,
+                                  .symfs_index = module->sources->symfs_index,
                                   .path = module->path,
                                   .build_id = module->build_id,
                                   .origin = module->origin,

@@ -25,8 +25,9 @@ enum module_kind {
 /* Where the files of all modules are looked for. */
 struct module_sources {
     const struct perf_metadata *metadata;
-    const char *symfs;           /* or NULL */
-    struct thread_pool *threads; /* borrowed; or NULL */
+    const char *symfs;               /* or NULL */
+    struct thread_pool *threads;     /* borrowed; or NULL */
+    struct symfs_index *symfs_index; /* the machine sets it, and owns it */
 };
 
 struct lazy_cfi {
@@ -45,18 +46,18 @@ struct module {
     struct jit_file *jit; /* of a MODULE_JIT; borrowed */
 
     bool image_was_sought;
+    bool image_is_absent; /* as opposed to present and unusable */
+    bool debug_info_is_open;
+    bool go_table_was_sought;
+    bool symbols_are_loaded;
+    bool stubs_are_loaded;
     struct elf_image *image;
     char *why_no_image;
-    bool image_is_absent; /* as opposed to present and unusable */
     struct elf_image *debug;
     struct elf_image *mini_debug_info;
     struct debug_info *debug_info;
-    bool debug_info_is_open;
-    bool go_table_was_sought;
     struct go_table go_table;
-    bool symbols_are_loaded;
     symbol_table symbols;
-    bool stubs_are_loaded;
     symbol_table stubs;
     struct lazy_cfi eh_frame;
     struct lazy_cfi debug_frame;

@@ -296,6 +296,12 @@ void jit_advise(const struct jit_table *table, struct notices *notices)
             notices_add(notices,
                         "no names for generated code without %s; --symfs DIR says where to look",
                         process->missing_dump);
+        else if (!runtime && process->covered_library)
+            notices_add(notices,
+                        "anonymous code lies where %s was mapped, and has no names: only 'tracer "
+                        "record' can see whether it is a copy, if the process lives for a tenth of "
+                        "a second",
+                        process->covered_library->name);
         else if (!runtime)
             notices_add(notices, "generated code has no names, as its program left no perf map or "
                                  "jitdump; see tracer-runtimes(7)");

@@ -23,6 +23,7 @@ struct jit_process {
     runtime_set runtimes; /* in the order of their loading */
     jit_file_list files;
     char *missing_dump; /* the path of a jitdump that it mapped and that is not at hand; or NULL */
+    const struct module *covered_library; /* by code that may be a copy of it; or NULL */
     bool map_was_sought;
     bool has_unnamed_code; /* that was asked about */
 };

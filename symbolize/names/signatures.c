@@ -45,27 +45,38 @@ bool sign_generated_function(struct module_names *names, const struct jit_code *
                                frame);
 }
 
-static void add_loading(const struct module_names *names, const struct address_space *space,
-                        const struct mapping *mapping, uint64_t last_time, loadings *found)
+/* The process's own, and those that it has inherited. */
+static void add_loadings(const struct module_names *names, const struct jit_process *process,
+                         uint64_t last_time, loadings *found)
 {
     enum {
         MAX_LOADINGS = 4096
     };
-    const struct jit_process *process =
-        mapping->module == names->module ? jit_process_at(space, mapping->mapped_at) : NULL;
-    if (process && found->count < MAX_LOADINGS &&
-        note_table_list(process->notes, process->pid, FUNCTION_TOPIC).count)
-        vec_push(found, (struct loading){process, mapping, last_time});
+    uint64_t until = last_time;
+    for (const struct jit_process *maker = process; maker; maker = maker->parent) {
+        const struct address_space *space = maker->space;
+        for (size_t i = vec_count_at_most(&space->changes, time, until);
+             i-- > 0 && space->changes.items[i].time >= maker->start_time;) {
+            const uint32_t id = space->changes.items[i].mapping;
+            const struct mapping *mapping = id == NO_ID ? NULL : &space->store->mappings.items[id];
+            if (mapping && mapping->module == names->module && found->count < MAX_LOADINGS)
+                vec_push(found, (struct loading){process, mapping, last_time});
+        }
+        until = maker->start_time;
+    }
 }
 
 static loadings find_loadings(const struct module_names *names)
 {
     loadings found = {0};
     vec_foreach (space, &names->machine->spaces) {
-        vec_foreach (mapping, &(*space)->live)
-            add_loading(names, *space, mapping, UINT64_MAX, &found);
-        vec_foreach (mapping, &(*space)->retired)
-            add_loading(names, *space, mapping, mapping->unmapped_at - 1, &found);
+        uint64_t last_time = UINT64_MAX;
+        for (const struct jit_process *process = (*space)->generated; process;
+             process = process->earlier) {
+            if (note_table_list(process->notes, process->pid, FUNCTION_TOPIC).count)
+                add_loadings(names, process, last_time, &found);
+            last_time = process->start_time - 1;
+        }
     }
     return found;
 }

@@ -196,14 +196,16 @@ static void add_mappings(struct synthetic *recording, uint64_t count)
         synthetic_map(recording, PID, i << 13, 0x1000, 0, "/missing");
 }
 
-Test(limits, mappings_that_forks_copy)
+Test(limits, mappings_that_forks_inherit)
 {
     struct synthetic recording = begin_recording();
     add_mappings(&recording, 4000);
     for (int32_t child = 1; child <= 10000; child++)
         synthetic_fork(&recording, PID, PID + child, false);
+    synthetic_sample(&recording,
+                     (struct synthetic_sample){.pid = PID + 10000, .user_address = 4000 << 13});
     synthetic_write(&recording, "tracer.data");
-    assert_one_sample_and("more mappings than the limit");
+    cr_assert_str_eq(run_capped(FOLDED).out, "[missing] 1\nfirst 1\n");
 }
 
 Test(limits, mappings_in_one_process)
@@ -214,9 +216,7 @@ Test(limits, mappings_in_one_process)
         synthetic_sample(&recording,
                          (struct synthetic_sample){.pid = PID, .user_address = i << 13});
     synthetic_write(&recording, "tracer.data");
-    const struct outcome outcome = run_capped(FOLDED);
-    cr_assert_str_eq(outcome.out, "[missing] 1\n[unknown] 1\nfirst 1\n");
-    assert_contains(outcome.err, "more than 65536 mappings");
+    cr_assert_str_eq(run_capped(FOLDED).out, "[missing] 2\nfirst 1\n");
 }
 
 Test(limits, weights_that_would_wrap_around)

@@ -201,6 +201,26 @@ Test(names, a_moved_binary_is_found_by_symfs)
     assert_share(folded_stacks("--symfs tree"), INLINED_STACK, 0.8, 1);
 }
 
+Test(names, of_a_binary_that_symfs_has_by_build_id)
+{
+    build_program("inlined.c", "inlined", "-Wl,--build-id");
+    sample_stacks("./inlined");
+    build_program("inlined.c", "other", "-Wl,--build-id -Douter=other");
+    const char *id = shell_ok("readelf -n inlined | awk '/Build ID/ { printf \"%%s\", $3 }'").out;
+    const char *const places[] = {test_printf(".build-id/%.2s/%s", id, id + 2),
+                                  test_printf(".build-id/%.2s/%s/elf", id, id + 2),
+                                  test_printf("%s/executable", id), "releases/1.2/server"};
+    shell_ok("mv inlined saved");
+    for (size_t i = 0; i < ARRAY_COUNT(places); i++) {
+        shell_ok("rm -rf symfs && install -D saved symfs/%s && cp other symfs/inlined", places[i]);
+        assert_share(folded_stacks("--symfs symfs"), INLINED_STACK, 0.8, 1);
+    }
+    shell_ok("cd symfs/releases/1.2 && objcopy --only-keep-debug server ../a.sym && strip server");
+    assert_share(folded_stacks("--symfs symfs"), INLINED_STACK, 0.8, 1);
+    assert_contains(shell_ok("rm -r symfs/releases/1.2 && tracer report --symfs symfs").err,
+                    "is not the build that was recorded");
+}
+
 Test(names, are_as_in_the_source)
 {
     static const char *const cases[][2] = {

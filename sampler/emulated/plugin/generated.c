@@ -60,12 +60,23 @@ uint64_t generated_update(struct address_range range)
     return change_time;
 }
 
+static void clear(struct page *page)
+{
+    free(page->bytes);
+    page->bytes = NULL;
+}
+
+/* It looks at the range's pages or at all pages, whichever are fewer. */
 void generated_forget(struct address_range range)
 {
-    vec_foreach (page, &pages) {
-        if (page->number >= range.start / PAGE_BYTES && page->number < range.end / PAGE_BYTES) {
-            free(page->bytes);
-            page->bytes = NULL;
-        }
+    const uint64_t first = range.start / PAGE_BYTES, end = range.end / PAGE_BYTES;
+    if (end - first > pages.count) {
+        vec_foreach (page, &pages)
+            if (page->number >= first && page->number < end)
+                clear(page);
+        return;
     }
+    for (uint64_t number = first; number < end; number++)
+        if (id_map_get(&page_of_number, number) != NO_ID)
+            clear(&pages.items[id_map_get(&page_of_number, number)]);
 }

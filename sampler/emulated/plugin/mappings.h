@@ -4,21 +4,14 @@
  */
 #pragma once
 
+#include "sampler/emulated/plugin/backing.h"
 #include "sampler/emulated/plugin/thread.h"
-
-struct address_range {
-    uint64_t start;
-    uint64_t end;
-};
 
 /* Something else has been mapped there. Returns whether any of it was known. */
 bool mappings_forget(struct address_range range);
 
 /* Records the parts that are not known yet. */
 void mappings_learn(struct thread *thread, struct address_range range, uint32_t protection);
-
-/* The same for a range that has just been mapped without a file, which is quicker. */
-void mappings_add_anonymous(struct thread *thread, struct address_range range, uint32_t protection);
 
 struct code_origin {
     uint64_t time;   /* of the latest record of a mapping that holds it */

@@ -69,17 +69,19 @@ static void on_translation_with_id(uint64_t id, struct qemu_plugin_tb *tb)
 }
 
 static void on_system_call(unsigned cpu, int64_t number, uint64_t first, uint64_t second,
-                           uint64_t third, uint64_t fourth, uint64_t fifth)
+                           uint64_t third, uint64_t fourth, uint64_t fifth, uint64_t sixth)
 {
     (void)cpu;
-    subscriber.on_system_call(&(struct system_call){number, {first, second, third, fourth, fifth}});
+    subscriber.on_system_call(
+        &(struct system_call){number, {first, second, third, fourth, fifth, sixth}});
 }
 
 static void on_system_call_with_id(uint64_t id, unsigned cpu, int64_t number, uint64_t first,
-                                   uint64_t second, uint64_t third, uint64_t fourth, uint64_t fifth)
+                                   uint64_t second, uint64_t third, uint64_t fourth, uint64_t fifth,
+                                   uint64_t sixth)
 {
     (void)id;
-    on_system_call(cpu, number, first, second, third, fourth, fifth);
+    on_system_call(cpu, number, first, second, third, fourth, fifth, sixth);
 }
 
 static void on_system_return(unsigned cpu, int64_t number, int64_t result)

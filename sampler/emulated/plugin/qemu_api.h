@@ -34,7 +34,7 @@ void *qemu_plugin_insn_haddr(const struct qemu_plugin_insn *insn);
 
 struct system_call {
     int64_t number;
-    uint64_t arguments[5];
+    uint64_t arguments[6];
 };
 
 /* Each runs on the guest thread that it is about. */

@@ -19,6 +19,7 @@ enum {
 
 enum call_kind {
     CALL_OTHER,
+    CALL_BRK,
     CALL_CLONE,
     CALL_EXECVE,
     CALL_EXECVEAT,
@@ -42,7 +43,7 @@ static const struct {
     [CALL_EXECVEAT] = {322, 281}, [CALL_EXIT] = {60, 93},      [CALL_EXIT_GROUP] = {231, 94},
     [CALL_MMAP] = {9, 222},       [CALL_MPROTECT] = {10, 226}, [CALL_MREMAP] = {25, 216},
     [CALL_PRCTL] = {157, 167},    [CALL_SHMAT] = {30, 196},    [CALL_SIGACTION] = {13, 134},
-    [CALL_SIGRETURN] = {15, 139},
+    [CALL_SIGRETURN] = {15, 139}, [CALL_BRK] = {12, 214},
 };
 
 static enum call_kind kind_of(const struct system_call *call)
@@ -109,16 +110,22 @@ static void note_mapping(struct thread *thread, enum call_kind kind, uint64_t re
     const uint32_t protection = arguments[2] & (PROT_READ | PROT_WRITE | PROT_EXEC);
     struct shmid_ds segment;
     pthread_mutex_lock(&guest.lock);
-    if (kind == CALL_MREMAP)
+    if (kind == CALL_MREMAP) {
         forget(pages_at(result, arguments[2]));
-    else if (kind == CALL_SHMAT && shmctl((int)arguments[0], IPC_STAT, &segment) == 0)
+        backing_note_move(arguments[0], pages_at(result, arguments[2]));
+    } else if (kind == CALL_SHMAT && shmctl((int)arguments[0], IPC_STAT, &segment) == 0) {
         forget(pages_at(result, segment.shm_segsz));
-    else if (kind == CALL_MMAP)
+        backing_forget(pages_at(result, segment.shm_segsz));
+    } else if (kind == CALL_MMAP) {
         forget(pages_at(result, arguments[1]));
+        backing_note_mapping(pages_at(result, arguments[1]),
+                             arguments[3] & MAP_ANONYMOUS ? -1 : (int)arguments[4], arguments[5],
+                             arguments[3] & MAP_SHARED);
+    } else if (kind == CALL_BRK) {
+        backing_note_break(result);
+    }
 
-    if (kind == CALL_MMAP && (protection & PROT_EXEC) && (arguments[3] & MAP_ANONYMOUS))
-        mappings_add_anonymous(thread, pages_at(result, arguments[1]), protection);
-    else if (kind == CALL_MMAP && (protection & PROT_EXEC))
+    if (kind == CALL_MMAP && (protection & PROT_EXEC))
         mappings_learn(thread, pages_at(result, arguments[1]), protection);
     else if (kind == CALL_MPROTECT && (protection & PROT_EXEC))
         mappings_learn(thread, pages_at(arguments[0], arguments[1]), protection);
@@ -134,7 +141,8 @@ void system_call_end(int64_t result)
         thread->channel->next_program.is_native = false;
     if (result < 0 && result >= -MAX_ERRNO)
         return;
-    if (kind == CALL_MMAP || kind == CALL_MPROTECT || kind == CALL_MREMAP || kind == CALL_SHMAT)
+    if (kind == CALL_MMAP || kind == CALL_MPROTECT || kind == CALL_MREMAP || kind == CALL_SHMAT ||
+        kind == CALL_BRK)
         note_mapping(thread, kind, (uint64_t)result);
     else if (kind == CALL_CLONE && (first_argument & CLONE_THREAD))
         thread_record_new_thread(thread, (int32_t)result, thread->call_time);

@@ -287,11 +287,9 @@ const struct thread_life *trace_life_of(const struct trace_recording *recording,
 uint64_t traced_process_next_change(const struct traced_process *process, uint64_t time)
 {
     const struct address_space *space = process->space;
-    const size_t retired = vec_count_at_most(&space->retired, unmapped_at, time);
     const size_t changed = vec_count_at_most(&process->changes, time, time);
     const uint64_t regenerated_at = jit_next_change(space, time);
-    uint64_t unmapped_at =
-        retired < space->retired.count ? space->retired.items[retired].unmapped_at : UINT64_MAX;
+    uint64_t unmapped_at = address_space_next_replacement(space, time);
     unmapped_at = MIN_OF(unmapped_at, regenerated_at);
     return changed < process->changes.count
                ? MIN_OF(unmapped_at, process->changes.items[changed].time)
@@ -310,18 +308,8 @@ const struct generated_code *trace_generated_code(const struct trace_recording *
 static const struct mapping *nearest_mapping(const struct address_space *space,
                                              uint64_t runtime_address, uint64_t time)
 {
-    const struct mapping *found = address_space_find(space, runtime_address, time);
-    if (found || runtime_address >> 63)
-        return found;
-    for (size_t i = space->retired.count; i-- > 0;) {
-        const struct mapping *mapping = &space->retired.items[i];
-        if (runtime_address < mapping->runtime_address || runtime_address >= mapping->runtime_end)
-            continue;
-        if (mapping->mapped_at <= time)
-            return found ?: address_space_find(space, runtime_address, UINT64_MAX) ?: mapping;
-        found = mapping;
-    }
-    return found ?: address_space_find(space, runtime_address, UINT64_MAX);
+    return runtime_address >> 63 ? address_space_find(space, runtime_address, time)
+                                 : address_space_find_nearest(space, runtime_address, time);
 }
 
 const struct mapping *traced_process_mapping(const struct traced_process *process,

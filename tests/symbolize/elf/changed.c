@@ -66,6 +66,83 @@ Test(changed, while_recording)
     }
 }
 
+/* The last build is too large to be copied in advance. */
+Test(changed, after_the_recorder_has_seen_it)
+{
+    require_perf_events();
+    const char *const cases[][2] = {{id_flags[0], "cp new prog"},
+                                    {id_flags[1], "cp new prog"},
+                                    {id_flags[0], "rm prog"},
+                                    {id_flags[1], "mv new prog"}};
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        build_program("split.c", "prog", cases[i][0]);
+        build_program("split.c", "new", test_printf("%s -Dsixty=other", cases[i][0]));
+        if (i + 1 == ARRAY_COUNT(cases))
+            shell_ok("truncate -s 33M prog");
+        shell_ok("rm -f tracer.data; " RECORD
+                 " -- bash -c './prog 100000 & " UNTIL_STORED("prog") "; kill $!; wait; %s'",
+                 cases[i][1]);
+        assert_share(folded_stacks("--thread prog"), TO_MAIN "sixty;spin", 0.7, 1);
+    }
+}
+
+Test(changed, not_at_all_costs_no_room)
+{
+    build_two(id_flags[0]);
+    shell_ok(RECORD " -- sh -c './prog; touch prog' && rm prog");
+    assert_refused("missing binary");
+}
+
+static void build_loader(const char *flags)
+{
+    require_perf_events();
+    build_program("names/loader.c", "loader", test_printf("%s -ldl", flags));
+    build_program("names/loaded.c", "loaded.so", test_printf("%s -shared -fPIC", flags));
+    build_program("names/loaded.c", "loaded", flags);
+}
+
+/* The loader runs until the recorder has stored samples of it, and so has looked at it. */
+static void record_loader(const char *tracer, const char *arguments)
+{
+    shell_ok("rm -f tracer.data; %s record -e cpu-clock:u -F 4000 -- ./loader %s & "
+             "until tracer export --format folded -o - 2>/dev/null | "
+             "awk '{ sum += $NF } END { exit sum < 1e8 }'; do sleep 0.1; done; "
+             "touch stop; wait $!; rm stop",
+             tracer, arguments);
+}
+
+Test(changed, loaded_from_a_memfd)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(id_flags); i++) {
+        build_loader(id_flags[i]);
+        record_loader(i ? test_printf("%s ./tracer", as_ordinary_user(60431)) : "tracer",
+                      "dlopen loaded.so");
+        assert_share(folded_stacks(""), "main;(.*;)?outer;spin", 0.7, 1);
+        record_loader("tracer", "exec loaded");
+        assert_share(folded_stacks(""), TO_MAIN "outer;spin", 0.7, 1);
+    }
+}
+
+Test(changed, copied_onto_anonymous_pages)
+{
+    build_loader("");
+    record_loader("tracer", "copy ./loaded.so");
+    assert_share(folded_stacks(""), "main;(.*;)?outer;spin", 0.7, 1);
+    shell_ok("rm -f tracer.data; ./loader copy ./loaded.so & trap 'touch stop' EXIT; "
+             "until grep -q 'r-xp 00000000 00:00 0 *$' /proc/$!/maps; do "
+             "sleep 0.01; done; " RECORD " -p $! -- sh -c '" UNTIL_STORED("loader") "'");
+    assert_share(folded_stacks(""), "outer;spin", 0.7, 1);
+}
+
+Test(changed, into_other_code_at_the_same_address)
+{
+    build_loader("");
+    record_loader("tracer", "reuse ./loaded.so");
+    const char *folded = folded_stacks("");
+    assert_share(folded, "\\[anonymous\\]$", 0.5, 1);
+    assert_lacks(folded, "spin");
+}
+
 Test(changed, in_perfs_recordings)
 {
     require_tool("perf");
