@@ -1,3 +1,4 @@
+#include "cli/commands/diff_inputs.h"
 #include "cli/terminal/layout.h"
 #include "cli/terminal/pager.h"
 #include "cli/views/comparison.h"
@@ -19,6 +20,7 @@ struct diff_settings {
     bool has_gate;
     double gate_percent;
     uint64_t row_limit;
+    struct diff_inputs inputs;
 };
 
 static bool set_json(void *settings, const char *value, struct error *error)
@@ -55,7 +57,21 @@ static bool set_limit(void *settings, const char *value, struct error *error)
                          error);
 }
 
-static bool load_side(struct analysis *analysis, struct error *error)
+static bool start_old_side(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    diff_inputs_start(&((struct diff_settings *)settings)->inputs, SIDE_OLD, value);
+    return true;
+}
+
+static bool start_new_side(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    diff_inputs_start(&((struct diff_settings *)settings)->inputs, SIDE_NEW, value);
+    return true;
+}
+
+static bool load_run(struct analysis *analysis, struct error *error)
 {
     if (!analysis_load(analysis, error))
         return false;
@@ -131,74 +147,118 @@ static int show(const struct comparison_view *view, const struct diff_settings *
     }
     fflush(stdout);
     const double noise_percent = 100 * comparison->total.margin / (double)comparison->total.old;
+    const bool has_spread = comparison->runs.all > SIDE_COUNT;
     if (failures.count)
         say("regression above %g%% of the old total: %s", settings->gate_percent,
             buffer_text(&verdict));
     else if (settings->has_gate && noise_percent > settings->gate_percent)
-        say("no regression, but one of up to %.1f%% could hide in the noise; record longer, or "
-            "sample faster with -F",
-            noise_percent);
+        say("no regression, but one of up to %.1f%% could hide in the noise; %s", noise_percent,
+            has_spread ? "record more runs, or on a quieter machine"
+                       : "record longer, or sample faster with -F");
+    if (failures.count && !has_spread && comparison->total.margin > 0)
+        say("one run on each side cannot show how much runs vary by themselves; to be sure, "
+            "compare several with --old FILE... --new FILE...");
     vec_free(&failures);
     return status;
 }
 
-static int compare(struct analysis *old, struct analysis *new, const struct diff_settings *settings)
+static int compare(struct analysis *runs, struct run_counts counts,
+                   const struct diff_settings *settings)
 {
-    profiles_join_nameless_code(&old->selection.profile, &new->selection.profile);
-    CLEANUP(dispatch_report_free) struct dispatch_report old_sites;
-    CLEANUP(dispatch_report_free) struct dispatch_report new_sites;
-    const struct dispatch_options options = {.roles = &old->query.roles, .ignores_pauses = true};
-    report_find_sites(&old_sites, &old->selection, options);
-    report_find_sites(&new_sites, &new->selection, options);
-    if (old_sites.evidence != new_sites.evidence)
-        say("dispatch sites are not compared: one recording has %s, and the other %s",
-            dispatch_evidence_name(old_sites.evidence), dispatch_evidence_name(new_sites.evidence));
-    const struct compared_profile sides[] = {
-        {&old->selection.profile, old->selection.event, &old_sites},
-        {&new->selection.profile, new->selection.event, &new_sites}};
-    CLEANUP(comparison_free) struct comparison comparison;
-    comparison_build(&comparison, sides, settings->scales);
+    struct profile *profiles[MAX_RUNS];
+    for (size_t run = 0; run < counts.all; run++)
+        profiles[run] = &runs[run].selection.profile;
+    profiles_join_nameless_code(profiles, counts);
+    AUTO_FREE struct dispatch_report *sites = xcalloc(counts.all, sizeof *sites);
+    struct compared_profile compared[MAX_RUNS];
+    const struct dispatch_options options = {.roles = &runs->query.roles, .ignores_pauses = true};
+    const struct dispatch_report *unlike = NULL;
+    for (size_t run = 0; run < counts.all; run++) {
+        report_find_sites(&sites[run], &runs[run].selection, options);
+        compared[run] =
+            (struct compared_profile){profiles[run], runs[run].selection.event, &sites[run]};
+        unlike = sites[run].evidence == sites->evidence ? unlike : &sites[run];
+    }
+    if (unlike)
+        say("dispatch sites are not compared: one recording has %s, and %s %s",
+            dispatch_evidence_name(sites->evidence),
+            counts.all > SIDE_COUNT ? "another" : "the other",
+            dispatch_evidence_name(unlike->evidence));
+    struct comparison comparison;
+    comparison_build(&comparison, compared, counts, settings->scales);
     const struct comparison_view view = {
-        .sides = {old, new},
+        .runs = runs,
         .comparison = &comparison,
-        .evidence = old_sites.evidence,
+        .evidence = sites->evidence,
         .is_scaled = settings->scales,
         .shows_functions = !settings->only_dispatch,
         .row_limit = settings->row_limit ? settings->row_limit : SIZE_MAX,
         .width = terminal_width(),
     };
-    return show(&view, settings);
+    const int status = show(&view, settings);
+    comparison_free(&comparison);
+    for (size_t run = 0; run < counts.all; run++)
+        dispatch_report_free(&sites[run]);
+    return status;
+}
+
+/* Each run is a copy of `model`, and borrows its options. */
+static int load_and_compare(const struct analysis *model, const struct diff_settings *settings)
+{
+    const struct diff_inputs *inputs = &settings->inputs;
+    AUTO_FREE struct analysis *runs = xcalloc(inputs->counts.all, sizeof *runs);
+    struct error error;
+    size_t opened = 0;
+    bool are_loaded = true;
+    for (; opened < inputs->counts.all && are_loaded; opened++) {
+        runs[opened] = *model;
+        runs[opened].input = inputs->paths.items[opened];
+        are_loaded = load_run(&runs[opened], &error) &&
+                     agree_on_event(runs, &runs[opened], settings->scales, &error);
+    }
+    const int status =
+        are_loaded ? compare(runs, inputs->counts, settings) : command_fail(&diff_command, &error);
+    while (opened)
+        analysis_close(&runs[--opened]);
+    return status;
 }
 
 static int run_diff(int argc, char **argv)
 {
     struct diff_settings settings = {.row_limit = DEFAULT_ROWS};
-    CLEANUP(analysis_free) struct analysis old;
-    analysis_init(&old);
-    char **inputs = command_parse(&diff_command, argc, argv, &settings, &old);
-    old.query.details |= DETAIL_SITES;
-    old.input_is_operand = true;
-    struct analysis new = old; /* which borrows the options */
-    old.input = inputs[SIDE_OLD];
-    new.input = inputs[SIDE_NEW];
-
+    CLEANUP(analysis_free) struct analysis model;
+    analysis_init(&model);
+    diff_inputs_init(&settings.inputs, argc, argv);
+    char **operands = command_parse(&diff_command, argc, argv, &settings, &model);
+    model.query.details |= DETAIL_SITES;
+    model.input_is_operand = true;
     struct error error;
-    const bool are_loaded = load_side(&old, &error) && load_side(&new, &error) &&
-                            agree_on_event(&old, &new, settings.scales, &error);
-    const int status =
-        are_loaded ? compare(&old, &new, &settings) : command_fail(&diff_command, &error);
-    analysis_close(&new);
+    const int status = diff_inputs_finish(&settings.inputs, operands, &error)
+                           ? load_and_compare(&model, &settings)
+                           : command_fail(&diff_command, &error);
+    diff_inputs_free(&settings.inputs);
     return status;
 }
 
 const struct command diff_command = {
     .name = "diff",
-    .summary = "compare two recordings, by function and by dispatch site",
+    .summary = "compare recordings, by function and by dispatch site",
     .usage = "OLD NEW [--fail-above PERCENT] [OPTIONS]",
     .description = "Shows what has changed between two recordings, which may be of different\n"
-                   "builds, and marks the changes that are within sampling noise.",
+                   "builds, and marks the changes that are within noise. Runs of one program\n"
+                   "vary, so give several on each side, and they are judged by their spread:\n"
+                   "\n"
+                   "  tracer diff --old old-*.data --new new-*.data",
     .options =
         (const struct command_option[]){
+            {.name = "old",
+             .value_name = "FILE",
+             .apply = start_old_side,
+             .help = "in place of OLD: this run, and the files that follow"},
+            {.name = "new",
+             .value_name = "FILE",
+             .apply = start_new_side,
+             .help = "the same for NEW"},
             {.name = "fail-above",
              .value_name = "PERCENT",
              .apply = set_gate,
@@ -218,7 +278,6 @@ const struct command diff_command = {
         },
     .shared_options = analysis_options + 1, /* all but --input */
     .run = run_diff,
-    .min_operands = 2,
-    .max_operands = 2,
+    .max_operands = UINT8_MAX,
     .is_paged = true,
 };

@@ -10,7 +10,8 @@
 #define NOISE_MARK "~"
 
 enum {
-    TARGETS_SHOWN = 4
+    TARGETS_SHOWN = 4,
+    GROWN_FUNCTIONS_SHOWN = 5,
 };
 
 static const struct profile_event *event_of(const struct analysis *analysis)
@@ -20,7 +21,7 @@ static const struct profile_event *event_of(const struct analysis *analysis)
 
 static bool weighs_time(const struct comparison_view *view)
 {
-    return event_of(view->sides[SIDE_OLD])->unit == UNIT_NANOSECONDS;
+    return event_of(&view->runs[0])->unit == UNIT_NANOSECONDS;
 }
 
 static struct short_text weight_text(uint64_t weight, bool is_time)
@@ -65,22 +66,67 @@ static void add_impact(struct table *table, const struct comparison_view *view,
     vec_last(&table->cells)->style = style_of_change(change);
 }
 
-static void print_side(const struct comparison_view *view, enum side side)
+struct run_figures {
+    uint64_t samples;
+    uint64_t weight;
+    uint64_t lost;
+};
+
+static struct run_figures figures_of(const struct analysis *analysis)
 {
-    const struct analysis *analysis = view->sides[side];
     const struct profile_totals totals =
         profile_event_totals(&analysis->selection.profile, analysis->selection.event);
+    return (struct run_figures){totals.samples, totals.weight, analysis->selection.profile.lost};
+}
+
+struct side_figures {
+    const struct analysis *runs;
+    size_t count;
+    struct run_figures usual; /* the mean weight, but all samples and all losses */
+    uint64_t least_weight;
+    uint64_t most_weight;
+    bool has_gaps;
+};
+
+static struct side_figures side_figures_of(const struct comparison_view *view, enum side side)
+{
+    struct side_figures all = {.runs = &view->runs[first_run(view->comparison->runs, side)],
+                               .count = runs_on(view->comparison->runs, side),
+                               .least_weight = UINT64_MAX};
+    unsigned __int128 weight = all.count / 2;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct run_figures run = figures_of(&all.runs[i]);
+        weight += run.weight;
+        all.usual.samples += run.samples;
+        all.usual.lost += run.lost;
+        all.least_weight = MIN_OF(all.least_weight, run.weight);
+        all.most_weight = MAX_OF(all.most_weight, run.weight);
+        all.has_gaps |= trace_gap_count(&all.runs[i].selection.profile.trace.gaps) > 0;
+    }
+    all.usual.weight = (uint64_t)(weight / MAX_OF(all.count, 1));
+    return all;
+}
+
+static void print_side(const struct comparison_view *view, enum side side)
+{
+    const struct side_figures all = side_figures_of(view, side);
+    const struct analysis *analysis = all.runs;
     const bool is_time = event_of(analysis)->unit == UNIT_NANOSECONDS;
     AUTO_BUFFER byte_buffer text = {0};
-    buffer_printf(&text, "%s %s: %s %s%s", side == SIDE_OLD ? "Old" : "New", analysis->input,
-                  weight_text(totals.weight, is_time).text, is_time ? "of " : "",
-                  event_of(analysis)->name);
-    if (totals.samples)
-        buffer_printf(&text, " in %s sample%s", count_text(totals.samples).text,
-                      plural(totals.samples));
-    if (analysis->selection.profile.lost)
-        buffer_printf(&text, ", %s lost", count_text(analysis->selection.profile.lost).text);
-    if (trace_gap_count(&analysis->selection.profile.trace.gaps))
+    buffer_printf(&text, "%s %s", side == SIDE_OLD ? "Old" : "New", analysis->input);
+    if (all.count > 1)
+        buffer_printf(&text, " and %zu more", all.count - 1);
+    buffer_printf(&text, ": %s %s%s", weight_text(all.usual.weight, is_time).text,
+                  is_time ? "of " : "", event_of(analysis)->name);
+    if (all.count > 1)
+        buffer_printf(&text, " a run (%s to %s)", weight_text(all.least_weight, is_time).text,
+                      weight_text(all.most_weight, is_time).text);
+    if (all.usual.samples)
+        buffer_printf(&text, " in %s sample%s", count_text(all.usual.samples).text,
+                      plural(all.usual.samples));
+    if (all.usual.lost)
+        buffer_printf(&text, ", %s lost", count_text(all.usual.lost).text);
+    if (all.has_gaps)
         buffer_append_text(&text, ", with gaps");
     if (analysis->selection.profile.target)
         buffer_printf(&text, "; %s", analysis->selection.profile.target);
@@ -93,17 +139,24 @@ static void print_verdict(const struct comparison_view *view)
 {
     const struct change total = view->comparison->total;
     AUTO_BUFFER byte_buffer text = {0};
+    const bool has_spread = view->comparison->runs.all > SIDE_COUNT;
+    const char *noise = has_spread ? "the noise of these runs" : "sampling noise";
     if (view->is_scaled)
-        buffer_append_text(&text, "The new weights are scaled to the old total.");
+        buffer_append_text(&text, has_spread ? "Every run is scaled to the old total."
+                                             : "The new weights are scaled to the old total.");
     else if (total.old == total.new)
         buffer_append_text(&text, "The total is the same.");
     else
-        buffer_printf(&text, "The total %s by %.1f%%%s.", total.new > total.old ? "rose" : "fell",
+        buffer_printf(&text, "The total %s by %.1f%%%s%s.", total.new > total.old ? "rose" : "fell",
                       fabs(change_percent(view->comparison, total)),
-                      change_is_real(total) ? "" : ", which is within sampling noise");
-    buffer_append_text(&text, total.margin > 0
-                                  ? " " NOISE_MARK " marks a change within sampling noise."
-                                  : " Nothing was sampled, so there is no sampling noise.");
+                      change_is_real(total) ? "" : ", which is within ",
+                      change_is_real(total) ? "" : noise);
+    if (has_spread)
+        buffer_append_text(&text, " Weights are means.");
+    if (total.margin > 0 || has_spread)
+        buffer_printf(&text, " " NOISE_MARK " marks a change within %s.", noise);
+    else
+        buffer_append_text(&text, " Nothing was sampled, so there is no sampling noise.");
     print_wrapped(buffer_text(&text), view->width);
 }
 
@@ -171,6 +224,50 @@ static void print_functions(const struct comparison_view *view,
     print_wrapped("Impact and With callees are shares of the old total.", view->width);
 }
 
+static void add_callers(struct table *table, const struct comparison_view *view,
+                        const struct compared_function *row, const struct grown_callers *callers)
+{
+    const size_t name_width = view->width / 4;
+    AUTO_BUFFER byte_buffer chain = {0};
+    append_fitted(&chain, row->function->shown_name, name_width, FIT_FUNCTION);
+    for (size_t i = 0; i < callers->count; i++) {
+        /* The last one is what sets the growth apart. */
+        if (i > 0 && i + 1 < callers->count && callers->count > 3) {
+            buffer_append_text(&chain, i == 1 ? " < " ELLIPSIS : "");
+            continue;
+        }
+        buffer_append_text(&chain, " < ");
+        append_fitted(&chain, callers->functions[i]->shown_name, name_width, FIT_FUNCTION);
+    }
+    add_impact(table, view, callers->self);
+    add_change(table, callers->self, weighs_time(view));
+    table_add(table, "%s", buffer_text(&chain));
+}
+
+static void print_callers(const struct comparison_view *view,
+                          const struct comparison_digest *digest)
+{
+    static const struct table_column columns[] = {
+        {.title = "Impact", .is_number = true},
+        {.title = "Old self", .is_number = true},
+        {.title = "New self", .is_number = true},
+        {.title = "Change", .is_number = true},
+        {.title = "What grew, and under which callers", .min_width = 40},
+    };
+    struct table table = {.columns = columns, .column_count = ARRAY_COUNT(columns)};
+    size_t left = view->row_limit == SIZE_MAX ? SIZE_MAX : GROWN_FUNCTIONS_SHOWN;
+    for (size_t i = 0; i < digest->functions.count && left; i++) {
+        const struct compared_function *row = digest->functions.items[i];
+        vec_foreach (callers, &row->callers)
+            add_callers(&table, view, row, callers);
+        left -= row->callers.count > 0;
+    }
+    if (!table.cells.count)
+        return;
+    putchar('\n');
+    table_print(&table, view->width);
+}
+
 static void add_misses(struct table *table, const char *end, struct change misses)
 {
     add_change(table, misses, false);
@@ -191,10 +288,11 @@ static void add_site(struct table *table, const struct comparison_view *view,
                   site->lines[new ? SIDE_NEW : SIDE_OLD]);
     else
         table_add(table, "%s", "");
-    if (old && new && old->targets.count != new->targets.count)
-        table_add(table, "%zu -> %zu", old->targets.count, new->targets.count);
+    const uint32_t *counts = site->target_counts;
+    if (old && new &&counts[SIDE_OLD] != counts[SIDE_NEW])
+        table_add(table, "%u -> %u", counts[SIDE_OLD], counts[SIDE_NEW]);
     else
-        table_add(table, "%zu", old ? old->targets.count : site->targets.count);
+        table_add(table, "%u", counts[old ? SIDE_OLD : SIDE_NEW]);
 
     if (change_is_real(misses_change(site->misses))) {
         add_misses(table, "low", site->misses.low);
@@ -255,8 +353,10 @@ void print_comparison(const struct comparison_view *view)
     print_verdict(view);
     if (view->comparison->misses.high.old || view->comparison->misses.high.new)
         print_all_misses(view);
-    if (view->shows_functions)
+    if (view->shows_functions) {
         print_functions(view, &digest);
+        print_callers(view, &digest);
+    }
     print_sites(view, &digest);
 }
 
@@ -270,18 +370,44 @@ static void write_change(struct json_writer *json, const char *key, struct chang
     json_write_object_end(json);
 }
 
-static void write_side(struct json_writer *json, const char *key, const struct analysis *analysis)
+static void write_figures(struct json_writer *json, const char *file, struct run_figures figures)
 {
-    const struct profile_totals totals =
-        profile_event_totals(&analysis->selection.profile, analysis->selection.event);
-    json_write_object_start(json, key);
-    json_write_text(json, "file", analysis->input);
-    json_write_text(json, "target", analysis->selection.profile.target);
-    json_write_text(json, "event", event_of(analysis)->name);
-    json_write_u64(json, "samples", totals.samples);
-    json_write_u64(json, "period", totals.weight);
-    json_write_u64(json, "lost", analysis->selection.profile.lost);
+    json_write_text(json, "file", file);
+    json_write_u64(json, "samples", figures.samples);
+    json_write_u64(json, "period", figures.weight);
+    json_write_u64(json, "lost", figures.lost);
+}
+
+static void write_side(struct json_writer *json, const struct comparison_view *view, enum side side)
+{
+    const struct side_figures all = side_figures_of(view, side);
+    json_write_object_start(json, side == SIDE_OLD ? "old" : "new");
+    write_figures(json, all.runs->input, all.usual);
+    json_write_text(json, "target", all.runs->selection.profile.target);
+    json_write_text(json, "event", event_of(all.runs)->name);
+    json_write_array_start(json, "runs");
+    for (size_t i = 0; i < all.count; i++) {
+        json_write_object_start(json, NULL);
+        write_figures(json, all.runs[i].input, figures_of(&all.runs[i]));
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
     json_write_object_end(json);
+}
+
+static void write_callers(struct json_writer *json, const struct compared_function *row)
+{
+    json_write_array_start(json, "callers");
+    vec_foreach (callers, &row->callers) {
+        json_write_object_start(json, NULL);
+        json_write_array_start(json, "functions");
+        for (size_t i = 0; i < callers->count; i++)
+            json_write_text(json, NULL, callers->functions[i]->name);
+        json_write_array_end(json);
+        write_change(json, "self", callers->self);
+        json_write_object_end(json);
+    }
+    json_write_array_end(json);
 }
 
 static void write_misses(struct json_writer *json, const struct comparison *comparison,
@@ -324,8 +450,8 @@ void print_comparison_json(const struct comparison_view *view, const regressions
     struct json_writer writer = {.out = stdout};
     struct json_writer *json = &writer;
     json_write_object_start(json, NULL);
-    write_side(json, "old", view->sides[SIDE_OLD]);
-    write_side(json, "new", view->sides[SIDE_NEW]);
+    write_side(json, view, SIDE_OLD);
+    write_side(json, view, SIDE_NEW);
     write_change(json, "total", view->comparison->total);
     write_misses(json, view->comparison, view->comparison->misses);
     json_write_array_start(json, "functions");
@@ -335,6 +461,7 @@ void print_comparison_json(const struct comparison_view *view, const regressions
         json_write_text(json, "module", row->function->module);
         write_change(json, "self", row->self);
         write_change(json, "total", row->total);
+        write_callers(json, row);
         json_write_object_end(json);
     }
     json_write_array_end(json);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cli/analysis.h"
-#include "core/analysis/comparison_digest.h"
+#include "core/analysis/comparison/digest.h"
 
 struct comparison_view {
-    const struct analysis *sides[SIDE_COUNT];
+    const struct analysis *runs; /* as many as the comparison has */
     const struct comparison *comparison;
     enum dispatch_evidence evidence;
     bool is_scaled;

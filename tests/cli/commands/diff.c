@@ -4,6 +4,8 @@
 
 #include "core/base/text.h"
 
+#include <math.h>
+
 /* Samples of a millisecond in main|hot, main|warm and main|NAME. */
 static void write_samples(const char *path, const char *event, int hot, int warm, const char *name)
 {
@@ -75,6 +77,77 @@ Test(diff, gates_on_real_regressions_only)
     shell_ok("tracer diff old longer --fail-above 0 --normalize");
 }
 
+/* A run for each pair of numbers, in FOLDER/N.data. */
+static void write_runs(const char *folder, const int (*samples)[2], size_t count)
+{
+    shell_ok("mkdir '%s'", folder);
+    for (size_t i = 0; i < count; i++)
+        write_samples(test_printf("%s/%zu.data", folder, i), "cpu-clock", samples[i][0],
+                      samples[i][1], i ? "seldom" : "rest");
+}
+
+Test(diff, judges_several_runs_by_their_spread)
+{
+    write_runs("old", (const int[][2]){{1000, 400}, {1400, 410}, {1200, 390}}, 3);
+    write_runs("same", (const int[][2]){{1500, 400}, {1100, 390}, {1600, 410}}, 3);
+    write_runs("slower", (const int[][2]){{1200, 700}, {1400, 690}, {1000, 710}, {1200, 700}}, 4);
+    const struct outcome single = shell("tracer diff old/0.data same/0.data --fail-above 5");
+    cr_assert_eq(single.status, 1);
+    assert_contains(single.err, "compare several with --old");
+    assert_contains(shell_ok("tracer diff old same --fail-above 5").err, "record more runs");
+
+    const json_t *diff = diff_json("--old old/* --new same/*");
+    assert_change(json_named(diff, "functions", "hot"), "self", 1200000000, 1400000000, false);
+    /* Student's t for four degrees of freedom, and the variances 200^2 and 70,000. */
+    cr_assert_eq(json_u64(json_object_get(json_named(diff, "functions", "hot"), "self"), "margin") /
+                     1000000,
+                 (uint64_t)(4.604 * sqrt((40000.0 + 70000) / 3)));
+    assert_change(json_named(diff, "functions", "seldom"), "self", 1333333, 1333333, false);
+    cr_assert_eq(json_array_size(json_object_get(json_object_get(diff, "new"), "runs")), 3);
+
+    const struct outcome slower = shell("tracer diff old slower --fail-above 5 --json");
+    cr_assert_eq(slower.status, 1);
+    assert_contains(slower.out, "\"regressions\":[\"warm\"]");
+    assert_contains(shell_ok("tracer diff old slower").out,
+                    "1.60 s of cpu-clock a run (1.40 s to 1.81 s)");
+    static const char *const spellings[] = {
+        "--new slower/* --old old/*", "--old='old/*.data' --new=slower/", "old/* --new slower",
+        "--old old/0.data --new slower/0.data -n 5 slower/[1-3]* --old old/[12].data"};
+    for (size_t i = 0; i < ARRAY_COUNT(spellings); i++)
+        assert_same_output("tracer diff --json old slower",
+                           test_printf("tracer diff --json %s", spellings[i]));
+    assert_contains(shell("tracer diff old/* slower/*").err, "--old FILE... --new FILE...");
+    assert_contains(shell("tracer diff --old old/*").err, "the new recording is missing");
+    assert_contains(shell("tracer diff --old old old/1.data --new same").err, "old runs twice");
+}
+
+static void write_callers(const char *path, int under_save)
+{
+    struct synthetic recording = {0};
+    synthetic_event(&recording, "cpu-clock", 0);
+    for (int i = 0; i < 500 + under_save; i++) {
+        const char *stack = i < 300   ? "main|load|copy|copy|hash"
+                            : i < 500 ? "main|index|hash"
+                                      : "main|save|copy|hash";
+        synthetic_sample(&recording, (struct synthetic_sample){
+                                         .pid = 1, .period = 1000000, .kernel_stack = stack});
+    }
+    synthetic_write(&recording, path);
+}
+
+Test(diff, names_the_callers_under_which_a_function_grew)
+{
+    write_callers("old", 50);
+    write_callers("new", 450);
+    const json_t *callers =
+        json_object_get(json_named(diff_json("old new"), "functions", "hash"), "callers");
+    cr_assert_eq(json_array_size(callers), 1);
+    assert_change(json_array_get(callers, 0), "self", 50000000, 450000000, true);
+    assert_contains(shell_ok("tracer diff old new | tr -s ' '").out,
+                    "50.0 ms 450 ms +800.0% hash < copy < save\n");
+    assert_lacks(shell_ok("tracer diff new old").out, "What grew");
+}
+
 Test(diff, refuses_what_cannot_be_compared)
 {
     write_samples("old", "cpu-clock", 5, 5, "rest");
@@ -121,6 +194,10 @@ Test(diff, pairs_functions_and_sites_across_a_rebuild)
     assert_lacks(text, "steady");
     cr_assert_eq(shell("tracer diff old new --fail-above 5").status, 1);
     assert_contains(shell_ok("tracer diff old old --fail-above 0").out, "The total is the same.");
+
+    shell_ok("cp old old2 && cp new new2 && cp new new3");
+    assert_same_output("tracer diff old new -n 0 | sed '1,/^$/d'",
+                       "tracer diff --old old old2 --new new new2 new3 -n 0 | sed '1,/^$/d'");
 }
 
 Test(diff, joins_nameless_code_only_if_it_was_rebuilt)

@@ -1,23 +1,9 @@
-/*
- * Two profiles side by side, by function and by dispatch site. Things are paired by names and by
- * their order in the source, never by address, so that a rebuild does not part them.
- * The comparison owns its lists, and borrows from the profiles and their dispatch reports.
+/* The result of a comparison. It owns its lists, and borrows from the profiles and their reports.
  */
 #pragma once
 
+#include "core/analysis/comparison/change.h"
 #include "core/analysis/dispatch.h"
-
-enum side {
-    SIDE_OLD,
-    SIDE_NEW,
-    SIDE_COUNT,
-};
-
-struct change {
-    uint64_t old;
-    uint64_t new;
-    double margin; /* by how much sampling alone may part them; zero for exact counts */
-};
 
 /* The ends of a trace's range of estimates. Their margins are for chance in the models. */
 struct compared_misses {
@@ -25,10 +11,22 @@ struct compared_misses {
     struct change high;
 };
 
+enum {
+    MAX_GROWN_CALLERS = 8
+};
+
+/* A function's own cost under one chain of callers. */
+struct grown_callers {
+    struct change self;
+    const struct profile_function *functions[MAX_GROWN_CALLERS]; /* the nearest first */
+    size_t count;
+};
+
 struct compared_function {
     const struct profile_function *function; /* the new one, unless it is gone */
     struct change self;
     struct change total;
+    VEC(struct grown_callers) callers; /* only if its own cost rose beyond noise */
 };
 
 struct compared_target {
@@ -38,7 +36,8 @@ struct compared_target {
 };
 
 struct compared_site {
-    const struct dispatch_site *sites[SIDE_COUNT]; /* either may be NULL */
+    const struct dispatch_site *sites[SIDE_COUNT]; /* in one run; either may be NULL */
+    uint32_t target_counts[SIDE_COUNT];            /* in all its runs together */
     const char *function;
     const char *shown_function;
     const char *file; /* or NULL */
@@ -57,39 +56,18 @@ struct compared_profile {
 
 /* Each list has the greatest changes beyond noise first, and then the rest. */
 struct comparison {
+    struct run_counts runs;
     struct change total;
     VEC(struct compared_function) functions;
-    VEC(struct compared_site) sites; /* none if the two have different kinds of evidence */
-    bool estimates_misses;           /* both are traces */
+    VEC(struct compared_site) sites; /* none if the runs have different kinds of evidence */
+    bool estimates_misses;           /* all are traces */
     struct compared_misses misses;   /* of all the sites */
 };
-
-/*
- * Code without a name goes by its address, which means nothing in another build. This makes one
- * function of all such code in each module that was rebuilt. Call it before all else.
- */
-void profiles_join_nameless_code(struct profile *old, struct profile *new);
-
-/* With `scales`, the new weights are scaled so that both totals are equal. */
-void comparison_build(struct comparison *comparison,
-                      const struct compared_profile sides[SIDE_COUNT], bool scales);
-void comparison_free(struct comparison *comparison);
-
-static inline double change_amount(struct change change)
-{
-    return change.new >= change.old ? (double)(change.new - change.old)
-                                    : -(double)(change.old - change.new);
-}
 
 /* As a share of the old total: the measure of every change in cost. */
 static inline double change_percent(const struct comparison *comparison, struct change change)
 {
     return 100 * change_amount(change) / (double)comparison->total.old;
-}
-
-static inline bool change_is_real(struct change change)
-{
-    return __builtin_fabs(change_amount(change)) > change.margin;
 }
 
 /* The end that tells most: the one for CPUs of today, unless only the other has moved. */

@@ -1,4 +1,4 @@
-#include "core/analysis/comparison_digest.h"
+#include "core/analysis/comparison/digest.h"
 
 static void leave_out(struct left_out *others, bool is_real)
 {

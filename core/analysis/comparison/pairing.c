@@ -1,4 +1,4 @@
-#include "core/analysis/pairing.h"
+#include "core/analysis/comparison/pairing.h"
 
 /* The first of the pairs are the first list's items, in order. */
 static void pair_round(item_pairs *pairs, bool *is_paired, size_t second_count, unsigned round,

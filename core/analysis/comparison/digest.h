@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/analysis/comparison.h"
+#include "core/analysis/comparison/comparison.h"
 
 /* The changes that a limit has left out. */
 struct left_out {
