@@ -10,6 +10,8 @@
 #include <zstd.h>
 
 #define ARCHIVE_MAGIC "TRACERA1"
+#define LABEL_MAGIC "TRACERM1"
+#define FRAME_MAGIC "\x28\xb5\x2f\xfd" /* zstd's */
 
 enum {
     COMPRESSION_LEVEL = 3,
@@ -91,13 +93,96 @@ bool archive_read(const struct archive *archive, const struct archive_member *me
            error_set(error, ERROR_FORMAT, "the recording's copy of %s is damaged", member->path);
 }
 
-bool archive_open(struct archive *archive, struct bytes file)
+static bool is_own_header(struct perf_event_header header)
 {
-    struct footer footer;
-    struct cursor end = cursor_at(file, file.size - sizeof footer);
-    cursor_copy(&end, &footer, sizeof footer);
-    if (memcmp(footer.magic, ARCHIVE_MAGIC, sizeof footer.magic) != 0)
-        return true;
+    return header.type == PERF_TOOL_EVENT_TYPE && header.misc < 8 && header.size % 8 == 0 &&
+           header.size > sizeof header;
+}
+
+/* Follows the archive's records as far as they go. True if that is to the end of the file. */
+static bool follow_records(struct bytes file, size_t *offset)
+{
+    for (struct perf_event_header header;; *offset += header.size) {
+        struct cursor cursor = cursor_at(file, *offset);
+        cursor_copy(&cursor, &header, sizeof header);
+        if (cursor.failed || !is_own_header(header))
+            return cursor.failed;
+    }
+}
+
+/* Where the first run of records starts that ends with the file, and has `mark` at that offset. */
+static size_t find_last_records(struct bytes file, struct bytes mark, size_t mark_offset)
+{
+    for (size_t from = mark_offset; from < file.size;) {
+        const uint8_t *found = memmem(file.data + from, file.size - from, mark.data, mark.size);
+        if (!found)
+            break;
+        const size_t start = (size_t)(found - file.data) - mark_offset;
+        size_t end = start;
+        if (follow_records(file, &end))
+            return start;
+        from = MAX_OF(end, start + 1) + mark_offset;
+    }
+    return file.size;
+}
+
+/* The start of a member, or with `may_be_within` also of one of its full records. */
+static size_t find_unended_archive(struct bytes file, bool may_be_within)
+{
+    const struct perf_event_header full = {PERF_TOOL_EVENT_TYPE, 0, PERF_MAX_RECORD_SIZE};
+    const struct bytes label = {(const uint8_t *)LABEL_MAGIC, strlen(LABEL_MAGIC)};
+    const struct bytes frame = {(const uint8_t *)FRAME_MAGIC, strlen(FRAME_MAGIC)};
+    const size_t labelled = find_last_records(file, label, sizeof full);
+    const size_t framed = find_last_records(file, frame, sizeof full);
+    const size_t within =
+        may_be_within
+            ? find_last_records(file, (struct bytes){(const uint8_t *)&full, sizeof full}, 0)
+            : file.size;
+    return MIN_OF(MIN_OF(labelled, framed), within);
+}
+
+/* A member is whole if the next label follows it. */
+static void list_labelled_members(struct archive *archive)
+{
+    struct archive_member member = {0};
+    struct perf_event_header header;
+    for (size_t offset = 0;; offset += header.size) {
+        struct cursor cursor = cursor_at(archive->bytes, offset);
+        cursor_copy(&cursor, &header, sizeof header);
+        if (cursor.failed || !is_own_header(header))
+            return;
+        struct cursor label = cursor_split(&cursor, header.size - sizeof header);
+        char magic[8];
+        cursor_copy(&label, magic, sizeof magic);
+        if (memcmp(magic, LABEL_MAGIC, sizeof magic) != 0)
+            continue;
+        member.stored_size = offset - member.offset;
+        if (member.key && *member.key)
+            list_member(archive, member);
+        member.offset = offset + header.size;
+        member.size = cursor_u64(&label);
+        member.key = cursor_string(&label);
+        member.path = cursor_string(&label);
+        if (label.failed)
+            return;
+    }
+}
+
+/* Only a file whose end looks like an archive's records is searched as a whole. */
+static bool salvage(struct archive *archive, struct bytes file)
+{
+    const size_t tail_size = MIN_OF(file.size, 3 * (size_t)PERF_MAX_RECORD_SIZE);
+    struct cursor tail = cursor_at(file, file.size - tail_size);
+    if (find_unended_archive(cursor_rest(&tail), true) == tail_size)
+        return false;
+    struct cursor start = cursor_at(file, find_unended_archive(file, false));
+    archive->bytes = cursor_rest(&start);
+    list_labelled_members(archive);
+    return true;
+}
+
+static bool read_index(struct archive *archive, struct bytes file, struct footer footer)
+{
     struct cursor start = cursor_at(file, file.size - footer.archive_size);
     archive->bytes = cursor_rest(&start);
     const struct archive_member place = {.path = "",
@@ -122,6 +207,22 @@ bool archive_open(struct archive *archive, struct bytes file)
         list_member(archive, member);
     }
     return true;
+}
+
+bool archive_open(struct archive *archive, struct bytes file)
+{
+    struct footer footer;
+    struct cursor end = cursor_at(file, file.size - sizeof footer);
+    cursor_copy(&end, &footer, sizeof footer);
+    if (memcmp(footer.magic, ARCHIVE_MAGIC, sizeof footer.magic) != 0) {
+        archive->is_cut_off = salvage(archive, file);
+        return !archive->is_cut_off;
+    }
+    if (read_index(archive, file, footer))
+        return true;
+    if (!archive->bytes.size)
+        salvage(archive, file);
+    return false;
 }
 
 void archive_free(struct archive *archive)
@@ -179,11 +280,32 @@ static bool write_compressed(struct archive_writer *writer, struct bytes content
     return is_written;
 }
 
+/* It repeats what the index will say, for a file that loses its end. */
+static bool write_label(struct archive_writer *writer, const char *key, const char *path,
+                        uint64_t size, struct error *error)
+{
+    AUTO_BUFFER byte_buffer label = {0};
+    buffer_append(&label, LABEL_MAGIC, strlen(LABEL_MAGIC));
+    buffer_append_u64(&label, size);
+    buffer_append(&label, key, strlen(key) + 1);
+    buffer_append(&label, path, strlen(path) + 1);
+    if (label.count > MAX_PAYLOAD)
+        return true;
+    struct perf_event_header header = {.type = PERF_TOOL_EVENT_TYPE};
+    for (; label.count % 8; header.misc++)
+        buffer_append_u8(&label, 0);
+    header.size = (uint16_t)(sizeof header + label.count);
+    return write_bytes(writer, &header, sizeof header, error) &&
+           write_bytes(writer, label.items, label.count, error);
+}
+
 bool archive_add(struct archive_writer *writer, const char *key, const char *path,
                  struct bytes contents, struct error *error)
 {
     if (archive_find(&writer->written, key))
         return true;
+    if (!write_label(writer, key, path, contents.size, error))
+        return false;
     const uint64_t offset = writer->size;
     if (!write_compressed(writer, contents, error))
         return false;
@@ -203,6 +325,8 @@ bool archive_finish(struct archive_writer *writer, struct error *error)
         buffer_append(&index, member->key, strlen(member->key) + 1);
         buffer_append(&index, member->path, strlen(member->path) + 1);
     }
+    if (!write_label(writer, "", "", index.count, error))
+        return false;
     struct footer footer = {.header = {.type = PERF_TOOL_EVENT_TYPE, .size = sizeof footer},
                             .index_offset = writer->size,
                             .index_size = index.count};

@@ -23,9 +23,13 @@ struct archive {
     struct string_pool strings;
     VEC(struct archive_member) members;
     struct hash_index by_key;
+    bool is_cut_off; /* it has only the members that are whole */
 };
 
-/* Sets `bytes` if `file` ends with an archive. False if that is damaged. */
+/*
+ * Sets `bytes` if `file` ends with an archive, or within one. False if that is damaged or cut off,
+ * in which case it has the members that could be found.
+ */
 bool archive_open(struct archive *archive, struct bytes file);
 void archive_free(struct archive *archive);
 

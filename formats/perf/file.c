@@ -142,7 +142,13 @@ static bool read_header(struct perf_file *file, struct notices *notices, struct 
 static void open_archive(struct perf_file *file, struct notices *notices)
 {
     struct archive *archive = &file->metadata.archive;
-    if (!archive_open(archive, file->contents))
+    const bool is_sound = archive_open(archive, file->contents);
+    if (archive->is_cut_off)
+        notices_add(notices,
+                    "%s is cut off within its packed files, of which %zu %s whole; the others "
+                    "are looked for on this machine",
+                    file->name, archive->members.count, archive->members.count == 1 ? "is" : "are");
+    else if (!is_sound)
         notices_add(notices, "%s: the list of its packed files is damaged", file->name);
     file->contents.size -= archive->bytes.size;
 }
@@ -151,7 +157,7 @@ static bool read_packed_extras(struct perf_file *file, struct notices *notices, 
 {
     struct perf_metadata *metadata = &file->metadata;
     const struct archive_member *member = archive_find(&metadata->archive, PACKED_EXTRAS_KEY);
-    metadata->is_packed = member != NULL;
+    metadata->is_packed = member && !metadata->archive.is_cut_off;
     AUTO_BUFFER byte_buffer block = {0};
     if (!member || (archive_read(&metadata->archive, member, &block, error) &&
                     perf_extras_decode(metadata, buffer_bytes(&block), error)))

@@ -1,6 +1,7 @@
 /* `tracer pack`: the same reports, once all that they came from is gone. */
 #include "symbolize/pack.h"
 #include "formats/perf/file.h"
+#include "tests/robustness/specimens.h"
 #include "tests/support/synthetic.h"
 #include "tests/symbolize/elf/inlined.h"
 
@@ -175,7 +176,8 @@ Test(pack, that_is_damaged_still_has_its_samples)
     CLEANUP(perf_file_close) struct perf_file file;
     open_packed(&file);
     const size_t end = file.contents.size + file.metadata.archive.bytes.size;
-    const size_t offsets[] = {file.contents.size + 2, file.contents.size + 100, end - 80, end - 20};
+    const size_t first = file.contents.size + file.metadata.archive.members.items[0].offset;
+    const size_t offsets[] = {first + 2, first + 100, end - 80, end - 20};
     for (size_t i = 0; i < ARRAY_COUNT(offsets); i++) {
         assert_contains(shell_ok("cp tracer.packed.data bad && printf '\\1\\2\\3\\4\\5\\6' | "
                                  "dd of=bad bs=1 seek=%zu conv=notrunc && tracer report -i bad",
@@ -184,8 +186,43 @@ Test(pack, that_is_damaged_still_has_its_samples)
                         "is damaged");
         cr_assert_eq(json_sum(report_json("-i bad"), "events", "samples"), samples);
     }
-    shell_ok("head -c -1000 tracer.packed.data >cut");
-    cr_assert_eq(json_sum(report_json("-i cut"), "events", "samples"), samples);
+}
+
+static void assert_cuts_are_noticed(const char *input)
+{
+    shell_ok("tracer pack %s -o tracer.packed.data && mv inlined moved", input);
+    const char *whole = folded_stacks("tracer.packed.data");
+    CLEANUP(perf_file_close) struct perf_file file;
+    open_packed(&file);
+    const struct archive *archive = &file.metadata.archive;
+    const struct archive_member *last = vec_last(&archive->members);
+    const size_t sizes[] = {16,
+                            archive->members.items[0].offset,
+                            archive->bytes.size / 3,
+                            archive->bytes.size / 2,
+                            last->offset + last->stored_size,
+                            archive->bytes.size - 40,
+                            archive->bytes.size - 1};
+    for (size_t i = 0; i < ARRAY_COUNT(sizes); i++) {
+        shell_ok("head -c %zu tracer.packed.data >cut", file.contents.size + sizes[i]);
+        const struct outcome outcome = shell_ok("tracer export cut --format folded -o -");
+        assert_contains(outcome.err, "cut is cut off within its packed files");
+        cr_assert_eq(folded_weight(outcome.out, ""), folded_weight(whole, ""));
+        if (sizes[i] > last->offset)
+            cr_assert_str_eq(outcome.out, whole);
+    }
+    assert_unsaid(shell_ok("mv moved inlined && tracer report %s", input).err, "cut off");
+    assert_unsaid(shell_ok("tracer pack cut -o mended 2>&1 && tracer report mended").err,
+                  "cut off");
+}
+
+Test(pack, that_is_cut_short_says_so_and_keeps_its_whole_files)
+{
+    build_program("inlined.c", "inlined", "");
+    sample_stacks("./inlined");
+    assert_cuts_are_noticed("tracer.data");
+    store_again("tracer.data", STORED_PIPE, "piped");
+    assert_cuts_are_noticed("piped");
 }
 
 Test(pack, is_read_without_writing_anything)
