@@ -7,22 +7,40 @@
 #include <unistd.h>
 
 static const struct export_format formats[] = {
-    {"speedscope", ".speedscope.json", NULL, DETAIL_TIMELINE, export_speedscope,
+    {"speedscope", ".speedscope.json", ".speedscope", DETAIL_TIMELINE, export_speedscope,
      "; open it at https://www.speedscope.app or with 'speedscope FILE'", NULL},
-    {"folded", ".folded", NULL, 0, export_folded, "", NULL},
-    {"pprof", ".pb.gz", ".pprof", DETAIL_LINES, export_pprof, "; open it with 'go tool pprof FILE'",
+    {"folded", ".folded", ".collapsed .folded.txt .collapsed.txt .stacks", 0, export_folded, "",
      NULL},
-    {"perfetto", ".perfetto.json", ".trace.json", DETAIL_TIMELINE, export_perfetto,
-     "; open it at https://ui.perfetto.dev", NULL},
-    {"svg", ".svg", NULL, 0, export_svg, "; open it in a browser", NULL},
+    {"pprof", ".pb.gz", ".pprof .pprof.gz .pb", DETAIL_LINES, export_pprof,
+     "; open it with 'go tool pprof FILE'", NULL},
+    {"perfetto", ".perfetto.json", ".trace.json .perfetto .perfetto-trace .pftrace",
+     DETAIL_TIMELINE, export_perfetto, "; open it at https://ui.perfetto.dev", NULL},
+    {"svg", ".svg", "", 0, export_svg, "; open it in a browser", NULL},
+    {"html", ".html", ".htm", 0, export_html, "; open it in a browser", NULL},
     {"llvm", ".llvm.prof", ".afdo", 0, export_llvm, NULL, &llvm_optimizer},
-    {"bolt", ".fdata", NULL, 0, export_bolt, NULL, &bolt_optimizer},
+    {"bolt", ".fdata", "", 0, export_bolt, NULL, &bolt_optimizer},
+};
+
+/* Endings that mean none of those formats. */
+static const struct {
+    const char *suffixes;
+    const char *advice;
+} foreign_endings[] = {
+    {".png .jpg .jpeg .gif .webp .bmp .tif .tiff .pdf .ps .eps .svgz .xhtml .dot .gv",
+     "for a picture, end it in .svg or .html"},
+    {".csv .tsv .xls .xlsx .xml .yaml .yml .toml .md .sql .sqlite .db .parquet .jsonl .ndjson",
+     "for a table, see 'tracer report --json'"},
+    {".gz .tgz .bz2 .xz .zst .lz4 .zip .7z .tar", "to compress an export, pipe it on with '-o -'"},
+    {".cpuprofile .callgrind .cachegrind .jfr .nettrace .etl .profdata .profraw .gcov .gcda "
+     ".pstats",
+     "'tracer export --help' lists those that it does"},
 };
 
 struct export_settings {
     const struct export_format *format;
     const char *output;
     string_vec modules;
+    bool is_inverted;
 };
 
 const struct export_format *export_format_named(const char *name)
@@ -62,13 +80,70 @@ static bool add_module(void *settings, const char *value, struct error *error)
     return true;
 }
 
-static const struct export_format *format_for_path(const char *path)
+static bool set_invert(void *settings, const char *value, struct error *error)
 {
-    for (size_t i = 0; path && i < ARRAY_COUNT(formats); i++)
-        if (text_ends_with(path, formats[i].suffix) ||
-            (formats[i].other_suffix && text_ends_with(path, formats[i].other_suffix)))
+    (void)value, (void)error;
+    ((struct export_settings *)settings)->is_inverted = true;
+    return true;
+}
+
+/* `suffixes` are between spaces. Returns the path's own ending, or NULL. */
+static const char *find_ending(const char *path, const char *suffixes)
+{
+    const size_t path_length = strlen(path);
+    for (size_t length; (length = strcspn(suffixes, " ")); suffixes += length + !!suffixes[length])
+        if (length <= path_length && !strncasecmp(path + path_length - length, suffixes, length))
+            return path + path_length - length;
+    return NULL;
+}
+
+const struct export_format *export_format_of_path(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(formats); i++)
+        if (find_ending(path, formats[i].suffix) || find_ending(path, formats[i].other_suffixes))
             return &formats[i];
-    return &formats[0];
+    return NULL;
+}
+
+/* NULL unless the path's ending means a format that tracer does not write. */
+static const char *advice_on_foreign_ending(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(foreign_endings) && !export_format_of_path(path); i++)
+        if (find_ending(path, foreign_endings[i].suffixes))
+            return foreign_endings[i].advice;
+    return NULL;
+}
+
+static bool is_flame_graph(const struct export_format *format)
+{
+    return format->write == export_svg || format->write == export_html;
+}
+
+static bool choose_format(struct export_settings *settings, struct error *error)
+{
+    const char *path = settings->output ?: "";
+    const char *advice = advice_on_foreign_ending(path);
+    if (!settings->format && advice)
+        return error_set(error, ERROR_USAGE,
+                         "tracer does not write %s files; %s, or name a format with --format",
+                         strrchr(path, '.'), advice);
+    if (!settings->format && !export_format_of_path(path) && find_ending(path, ".txt .text .log"))
+        say("%s gets speedscope's JSON; for lines of text, add '--format folded'", path);
+    settings->format = settings->format ?: export_format_of_path(path);
+    if (!settings->format && settings->is_inverted && !find_ending(path, ".json"))
+        settings->format = export_format_named("svg");
+    settings->format = settings->format ?: &formats[0];
+    if (settings->modules.count && !settings->format->optimizer)
+        return error_set(error, ERROR_USAGE, "--module needs --format llvm or --format bolt");
+    return !settings->is_inverted || is_flame_graph(settings->format) ||
+           error_set(error, ERROR_USAGE, "--invert needs --format svg or --format html");
+}
+
+static void check_ending(const struct export_format *format, const char *path)
+{
+    const struct export_format *meant = export_format_of_path(path);
+    if (meant ? meant->write != format->write : advice_on_foreign_ending(path) != NULL)
+        say("%s gets the format %s, although its ending means another", path, format->name);
 }
 
 char *export_default_path(const char *input, const struct export_format *format)
@@ -129,7 +204,7 @@ static void prefer_allocations(struct analysis *analysis)
 }
 
 bool export_write(struct analysis *analysis, const struct export_format *format, const char *path,
-                  struct error *error)
+                  bool is_inverted, struct error *error)
 {
     if (is_same_file(path, analysis->input))
         return error_set(error, ERROR_USAGE,
@@ -140,6 +215,7 @@ bool export_write(struct analysis *analysis, const struct export_format *format,
     CLEANUP(output_file_abandon) struct output_file output = {0};
     if (!output_file_open(&output, path, error))
         return false;
+    check_ending(format, path);
     analysis->query.details |= format->details;
     analysis->query.counts_flow = analysis->options.keeps_branch_stacks = format->optimizer != NULL;
     if (!analysis_load(analysis, error))
@@ -164,7 +240,7 @@ bool export_write(struct analysis *analysis, const struct export_format *format,
             analysis->selection.profile.lost == 1 ? " was" : "s were");
 
     format->write(&(struct export_request){&analysis->selection.profile, analysis->selection.event,
-                                           output.stream, &analysis->notices});
+                                           output.stream, &analysis->notices, is_inverted});
     if (!output_file_commit(&output, error))
         return false;
     if (text_equal(path, "-"))
@@ -185,16 +261,14 @@ static int run_export(int argc, char **argv)
     CLEANUP(analysis_free) struct analysis analysis;
     analysis_init(&analysis);
     analysis_parse(&analysis, &export_command, argc, argv, &settings);
-    const struct export_format *format =
-        settings.format ? settings.format : format_for_path(settings.output);
-    AUTO_FREE char *path =
-        settings.output ? xstrdup(settings.output) : export_default_path(analysis.input, format);
     analysis.query.flow_modules = settings.modules;
     struct error error;
+    if (!choose_format(&settings, &error))
+        return command_fail(&export_command, &error);
+    AUTO_FREE char *path = settings.output ? xstrdup(settings.output)
+                                           : export_default_path(analysis.input, settings.format);
     const bool is_written =
-        settings.modules.count && !format->optimizer
-            ? error_set(&error, ERROR_USAGE, "--module needs --format llvm or --format bolt")
-            : export_write(&analysis, format, path, &error);
+        export_write(&analysis, settings.format, path, settings.is_inverted, &error);
     return is_written ? EXIT_OK : command_fail(&export_command, &error);
 }
 
@@ -210,9 +284,14 @@ const struct command export_command = {
             {.name = "format",
              .value_name = "FORMAT",
              .apply = set_format,
-             .choices = "speedscope folded pprof perfetto svg llvm bolt",
-             .help = "speedscope, folded, pprof, perfetto, svg, llvm or bolt\n(default: by the "
-                     "output's ending, else speedscope)"},
+             .choices = "speedscope folded pprof perfetto svg html llvm bolt",
+             .help =
+                 "speedscope, folded, pprof, perfetto, svg, html, llvm\nor bolt (default: by the "
+                 "output's ending, else\nspeedscope)"},
+            {.name = "invert",
+             .apply = set_invert,
+             .help = "for svg and html: start from each function's own\ncost, with its callers "
+                     "beneath"},
             {.name = "module",
              .value_name = "GLOB",
              .apply = add_module,

@@ -70,14 +70,18 @@ static bool view(struct analysis *analysis, const struct view_settings *settings
                  struct error *error)
 {
     const bool has_display = is_set("DISPLAY") || is_set("WAYLAND_DISPLAY");
+    const struct export_format *meant = export_format_of_path(settings->output ?: "");
+    const bool wants_page = meant && meant->write == export_html;
     const bool wants_svg =
-        settings->wants_svg || (settings->output && text_ends_with(settings->output, ".svg"));
+        settings->wants_svg || wants_page || (meant && meant->write == export_svg);
     AUTO_FREE char *speedscope = has_display && !wants_svg ? find_in_path("speedscope") : NULL;
-    struct export_format format = *export_format_named(speedscope ? "speedscope" : "svg");
+    struct export_format format = *export_format_named(speedscope   ? "speedscope"
+                                                       : wants_page ? "html"
+                                                                    : "svg");
     format.how_to_open = "";
     AUTO_FREE char *output = settings->output ? xstrdup(settings->output)
                                               : export_default_path(analysis->input, &format);
-    if (!export_write(analysis, &format, output, error))
+    if (!export_write(analysis, &format, output, false, error))
         return false;
     AUTO_FREE char *path = realpath(output, NULL);
     if (!path)

@@ -12,6 +12,7 @@ struct export_request {
     uint32_t event;
     FILE *out;
     struct notices *notices;
+    bool is_inverted; /* for a flame graph: it starts from the leaves */
 };
 
 /* A profile for each thread, in time order. Needs the timeline. */
@@ -28,6 +29,9 @@ void export_perfetto(const struct export_request *request);
 
 /* A flame graph that needs no other file. */
 void export_svg(const struct export_request *request);
+
+/* The same as a web page. */
+void export_html(const struct export_request *request);
 
 /* LLVM's sample profile, as text. This and the next need the flow. */
 void export_llvm(const struct export_request *request);

@@ -1,6 +1,6 @@
 #include "core/analysis/call_tree.h"
 #include "core/base/text.h"
-#include "formats/export/export.h"
+#include "formats/export/depth.h"
 
 #include <inttypes.h>
 
@@ -16,7 +16,9 @@ static void append_name(byte_buffer *line, const char *name)
 
 void export_folded(const struct export_request *request)
 {
-    cost_rows tree = call_tree_build(request->profile, request->event, GROUP_BY_NAME);
+    CLEANUP(profile_free) struct profile profile;
+    profile_derive_capped(&profile, request);
+    cost_rows tree = call_tree_build(&profile, request->event, GROUP_BY_NAME);
     AUTO_BUFFER byte_buffer line = {0};
     u64_vec length_at_depth = {0};
     vec_foreach (node, &tree) {
@@ -24,7 +26,7 @@ void export_folded(const struct export_request *request)
         line.count = node->depth ? length_at_depth.items[node->depth - 1] : 0;
         if (node->depth)
             buffer_append_u8(&line, ';');
-        append_name(&line, profile_function_of(request->profile, node->frame)->shown_name);
+        append_name(&line, profile_function_of(&profile, node->frame)->shown_name);
         length_at_depth.items[node->depth] = line.count;
         if (node->self)
             fprintf(request->out, "%s %" PRIu64 "\n", buffer_text(&line), node->self);

@@ -1,7 +1,7 @@
 /* The JSON Trace Event format: a track for each thread, on which stacks are nested slices. */
 #include "core/analysis/call_tree.h"
 #include "core/analysis/spans.h"
-#include "formats/export/export.h"
+#include "formats/export/depth.h"
 #include "formats/json.h"
 
 struct track {
@@ -231,7 +231,9 @@ static void write_spans(struct exporter *exporter)
 
 void export_perfetto(const struct export_request *request)
 {
-    const struct profile *profile = request->profile;
+    CLEANUP(profile_free) struct profile capped;
+    profile_derive_capped(&capped, request);
+    const struct profile *profile = &capped;
     const struct profile_event *event = &profile->events.items[request->event];
     struct exporter exporter = {
         .profile = profile,

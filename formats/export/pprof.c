@@ -1,6 +1,6 @@
 /* A gzipped perftools.profiles.Profile message, as profile.proto of pprof describes it. */
 #include "core/base/text.h"
-#include "formats/export/export.h"
+#include "formats/export/depth.h"
 
 #include <ctype.h>
 
@@ -286,7 +286,9 @@ void export_pprof(const struct export_request *request)
     enum {
         GZIP_WINDOW_BITS = 16 + MAX_WBITS
     };
-    const struct profile *profile = request->profile;
+    CLEANUP(profile_free) struct profile capped;
+    profile_derive_capped(&capped, request);
+    const struct profile *profile = &capped;
     struct exporter exporter = {.profile = profile, .out = request->out};
     exporter.deflater.zalloc = allocate_for_zlib;
     deflateInit2(&exporter.deflater, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,

@@ -1,11 +1,9 @@
 #include "core/analysis/call_tree.h"
 #include "core/analysis/spans.h"
-#include "formats/export/export.h"
+#include "formats/export/depth.h"
 #include "formats/json.h"
 
 enum {
-    MAX_DEPTH = 2000, /* the viewer recurses on frames, and the file repeats them */
-    DEEPER_FRAME = NO_ID - 1,
     FIRST_SPAN_FRAME = NO_ID / 2, /* one follows for each kind */
 };
 
@@ -32,36 +30,9 @@ struct exporter {
     /* The viewer copies the frame table for each thread, so it holds only what is used. */
     struct id_map index_of_frame;
     u32_vec used_frames;
-    u32_vec depths; /* by stack */
     struct probe_spans spans;
-    bool is_capped;
     uint64_t size;
 };
-
-/* A deeper stack keeps its outer frames and its leaf, with a mark for those between. */
-static void cap_depth(struct exporter *exporter)
-{
-    struct stack_table *table = &exporter->stacks.table;
-    const size_t count = table->nodes.count;
-    AUTO_FREE uint32_t *kept = xcalloc(count, sizeof *kept);
-    AUTO_FREE uint32_t *capped = xcalloc(count, sizeof *capped);
-    vec_resize(&exporter->depths, 1);
-    for (uint32_t stack = 1; stack < table->nodes.count; stack++) {
-        const struct stack_node node = table->nodes.items[stack];
-        const uint32_t depth = exporter->depths.items[node.caller] + 1;
-        vec_push(&exporter->depths, depth);
-        if (stack >= count)
-            continue;
-        kept[stack] = depth <= MAX_DEPTH - 2 ? stack : kept[node.caller];
-        capped[stack] =
-            depth <= MAX_DEPTH
-                ? stack
-                : stack_table_push(table, stack_table_push(table, kept[stack], DEEPER_FRAME),
-                                   node.item);
-    }
-    for (size_t stack = 0; stack < exporter->profile->stacks.nodes.count; stack++)
-        exporter->stacks.of_stack[stack] = capped[exporter->stacks.of_stack[stack]];
-}
 
 static void split_by_thread(struct exporter *exporter, uint32_t event)
 {
@@ -83,7 +54,6 @@ static uint32_t frame_index(struct exporter *exporter, uint32_t frame)
     if (index == NO_ID) {
         index = (uint32_t)exporter->used_frames.count;
         vec_push(&exporter->used_frames, frame);
-        exporter->is_capped |= frame == DEEPER_FRAME;
         id_map_put(&exporter->index_of_frame, frame, index);
     }
     return index;
@@ -122,13 +92,14 @@ static void write_event(struct exporter *exporter, const char *type, uint32_t fr
     exporter->size += 10;
 }
 
-/* Closes the frames of one stack and opens those of the next, down to what they share. */
+/* Closes the frames of one stack and opens those of the next, down to what they share. A
+   caller's id is lower than its callee's. */
 static void write_change(struct exporter *exporter, uint32_t from, uint32_t to, uint64_t at,
                          u32_vec *opening)
 {
     const struct stack_node *nodes = exporter->stacks.table.nodes.items;
     while (from != to) {
-        if (exporter->depths.items[from] >= exporter->depths.items[to]) {
+        if (from > to) {
             write_event(exporter, "C", nodes[from].item, at);
             from = nodes[from].caller;
         } else {
@@ -239,10 +210,7 @@ static struct profile_function function_of(const struct exporter *exporter, uint
     if (frame < FIRST_SPAN_FRAME)
         return *profile_function_of(exporter->profile, frame);
     return (struct profile_function){
-        .shown_name = frame == DEEPER_FRAME
-                          ? "[deeper frames]"
-                          : exporter->spans.kinds.items[frame - FIRST_SPAN_FRAME].name,
-        .module = ""};
+        .shown_name = exporter->spans.kinds.items[frame - FIRST_SPAN_FRAME].name, .module = ""};
 }
 
 static void write_frames(struct exporter *exporter)
@@ -266,7 +234,9 @@ static void write_frames(struct exporter *exporter)
 
 void export_speedscope(const struct export_request *request)
 {
-    const struct profile *profile = request->profile;
+    CLEANUP(profile_free) struct profile capped;
+    profile_derive_capped(&capped, request);
+    const struct profile *profile = &capped;
     struct exporter exporter = {
         .profile = profile,
         .event = &profile->events.items[request->event],
@@ -275,7 +245,6 @@ void export_speedscope(const struct export_request *request)
         .spans = probe_spans_find(&profile->probes),
     };
     grouped_stacks_init(&exporter.stacks, profile, GROUP_BY_FUNCTION);
-    cap_depth(&exporter);
     split_by_thread(&exporter, request->event);
 
     struct json_writer *json = &exporter.json;
@@ -287,11 +256,6 @@ void export_speedscope(const struct export_request *request)
     write_frames(&exporter);
     json_write_object_end(json);
     fputc('\n', request->out);
-    if (exporter.is_capped)
-        notices_add(request->notices,
-                    "stacks deeper than %d frames are cut, and marked [deeper frames]; "
-                    "--collapse-recursion keeps them short",
-                    MAX_DEPTH);
     if (exporter.size > COMFORTABLE_SIZE)
         notices_add(request->notices, "the export is large, and a browser may be slow to open it; "
                                       "--thread, --time and --outline make it smaller");
@@ -303,5 +267,4 @@ void export_speedscope(const struct export_request *request)
     grouped_stacks_free(&exporter.stacks);
     id_map_free(&exporter.index_of_frame);
     vec_free(&exporter.used_frames);
-    vec_free(&exporter.depths);
 }

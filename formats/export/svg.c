@@ -4,14 +4,16 @@
  */
 #include "core/analysis/call_tree.h"
 #include "core/base/text.h"
-#include "formats/export/export.h"
+#include "formats/export/depth.h"
+#include "formats/export/inverted.h"
+#include "formats/export/svg_colors.h"
 #include "formats/export/svg_script.h"
 
 #include <inttypes.h>
 
 enum {
     ROW_HEIGHT = 17,
-    BAR_HEIGHT = 54,
+    BAR_HEIGHT = 72,
     STATIC_COLUMNS = 164, /* letters across a page of 1200 pixels; the script fits the real one */
     /* Beyond these a browser is slow. */
     MAX_FRAMES = 30000,
@@ -24,6 +26,10 @@ struct graph {
     FILE *out;
     uint64_t total;
     uint32_t height;
+    bool is_inverted;
+    bool is_in_page;
+    bool has_kind[CODE_KINDS];
+    bool has_pale_frames;
 };
 
 struct box {
@@ -74,23 +80,9 @@ static void write_weight(const struct graph *graph, uint64_t weight)
         fprintf(graph->out, "%" PRIu64 " ns", weight);
 }
 
-/* The hue tells the kind of code; the shade comes from the name, and so is the same every time. */
-static void write_color(FILE *out, const struct box *box)
+static void write_fill(FILE *out, struct color color)
 {
-    struct shade {
-        unsigned red, green, blue;
-    } shade = {228, 122, 65};
-    if (!box->function || !*box->function->module)
-        shade = (struct shade){190, 190, 190};
-    else if (text_starts_with(box->function->module, "[kernel"))
-        shade = (struct shade){110, 150, 215};
-    else if (box->is_inlined)
-        shade = (struct shade){230, 212, 110};
-    const uint64_t hash = hash_bytes(box->name, strlen(box->name));
-    const bool is_grey = shade.red == shade.blue;
-    fprintf(out, "#%02x%02x%02x", shade.red + (is_grey ? 0 : (unsigned)(hash % 25)),
-            shade.green + (is_grey ? 0 : (unsigned)(hash / 25 % 28)),
-            shade.blue + (is_grey ? 0 : (unsigned)(hash / 700 % 35)));
+    fprintf(out, "fill=\"#%02x%02x%02x\"", color.red, color.green, color.blue);
 }
 
 static void write_tooltip(const struct graph *graph, const struct box *box)
@@ -114,7 +106,7 @@ static void write_tooltip(const struct graph *graph, const struct box *box)
     fputs("</title>", out);
 }
 
-static void write_box(const struct graph *graph, const struct box *box)
+static void write_box(struct graph *graph, const struct box *box)
 {
     FILE *out = graph->out;
     const double left = 100.0 * (double)box->start / (double)graph->total;
@@ -124,10 +116,13 @@ static void write_box(const struct graph *graph, const struct box *box)
     fprintf(out, "<g data-f=\"%" PRIu64 " %" PRIu64 " %u %zu\">", box->start, box->weight,
             box->depth, length);
     write_tooltip(graph, box);
-    fprintf(out, "<rect x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" fill=\"", left, top,
-            width, ROW_HEIGHT - 1);
-    write_color(out, box);
-    fprintf(out, "\"/><text x=\"%.4f%%\" dx=\"3\" y=\"%u\">", left, top + 12);
+    fprintf(out, "<rect x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" ", left, top, width,
+            ROW_HEIGHT - 1);
+    write_fill(out, color_of(box->function, box->is_inlined));
+    const size_t kind = code_kind_of(box->function, box->is_inlined);
+    graph->has_kind[kind] = true;
+    graph->has_pale_frames |= box->is_inlined && kind == code_kind_of(box->function, false);
+    fprintf(out, "/><text x=\"%.4f%%\" dx=\"3\" y=\"%u\">", left, top + 12);
     const size_t room = (size_t)MAX_OF(width / 100 * STATIC_COLUMNS - 1, 0);
     if (room >= 3) {
         write_text(out, box->name, length <= room ? room : room - 2);
@@ -138,6 +133,7 @@ static void write_box(const struct graph *graph, const struct box *box)
 
 static void write_heading(const struct graph *graph)
 {
+    fputs(graph->is_inverted ? "Inverted, " : "", graph->out);
     write_text(graph->out, graph->profile->target ? graph->profile->target : "Flame graph", 60);
     fputs(": ", graph->out);
     write_weight(graph, graph->total);
@@ -148,8 +144,14 @@ static void write_heading(const struct graph *graph)
 static void write_start(const struct graph *graph)
 {
     FILE *out = graph->out;
+    if (graph->is_in_page) {
+        fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><title>", out);
+        write_heading(graph);
+        fputs("</title></head>\n<body style=\"margin: 0\">\n", out);
+    } else {
+        fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
+    }
     fprintf(out,
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\" "
             "data-total=\"%" PRIu64 "\">\n<title>",
             graph->height, graph->total);
@@ -158,6 +160,30 @@ static void write_start(const struct graph *graph)
             "</title>\n<style>\n%s</style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<g id=\"frames\">\n",
             svg_style);
+}
+
+static void write_legend(const struct graph *graph)
+{
+    enum {
+        LETTER_WIDTH = 7,
+        KEY_WIDTH = 14,
+        SPACING = 16
+    };
+    FILE *out = graph->out;
+    size_t x = 8;
+    fputs("<g id=\"legend\">\n", out);
+    for (size_t kind = 0; kind < CODE_KINDS; kind++) {
+        const char *title = code_kinds[kind].title;
+        if (!graph->has_kind[kind] || !title)
+            continue;
+        fprintf(out, "<rect x=\"%zu\" y=\"49\" width=\"10\" height=\"10\" ", x);
+        write_fill(out, code_kinds[kind].color);
+        fprintf(out, "/><text x=\"%zu\" y=\"58\">%s</text>\n", x + KEY_WIDTH, title);
+        x += KEY_WIDTH + LETTER_WIDTH * strlen(title) + SPACING;
+    }
+    if (graph->has_pale_frames)
+        fprintf(out, "<text x=\"%zu\" y=\"58\">(paler if inlined)</text>\n", x);
+    fputs("</g>\n", out);
 }
 
 /* The bar comes last, so that it stays above the frames that scroll beneath it. */
@@ -169,9 +195,11 @@ static void write_end(const struct graph *graph)
             "<text id=\"heading\" x=\"8\" y=\"20\">",
             BAR_HEIGHT - 6);
     write_heading(graph);
+    fputs("</text>\n", out);
+    write_legend(graph);
     fprintf(out,
-            "</text>\n<text id=\"details\" x=\"8\" y=\"40\">Click a frame to zoom; / searches; "
-            "Esc resets. Yellow is inlined, and blue is the kernel.</text>\n"
+            "<text id=\"details\" x=\"8\" y=\"40\">%sClick a frame to zoom; / searches; "
+            "Esc resets.</text>\n"
             "<svg x=\"100%%\" overflow=\"visible\">\n"
             "<rect x=\"-430\" width=\"430\" height=\"28\" fill=\"#f3f3f3\"/>\n"
             "<text id=\"reset\" class=\"hidden\" x=\"-422\" y=\"20\">Reset zoom</text>\n"
@@ -179,8 +207,9 @@ static void write_end(const struct graph *graph)
             "<foreignObject x=\"-208\" y=\"4\" width=\"200\" height=\"24\">"
             "<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" "
             "placeholder=\"Search\"/></foreignObject>\n</svg>\n</g>\n"
-            "<script><![CDATA[\n%s]]></script>\n</svg>\n",
-            svg_script);
+            "<script><![CDATA[\n%s]]></script>\n</svg>\n%s",
+            graph->is_inverted ? "Each function's own cost, with its callers beneath. " : "",
+            svg_script, graph->is_in_page ? "</body></html>\n" : "");
 }
 
 static int compare_descending(const void *left, const void *right)
@@ -201,19 +230,32 @@ static uint64_t choose_cutoff(const cost_rows *tree)
     return cutoff;
 }
 
-void export_svg(const struct export_request *request)
+/* Sets the greatest weight that the rows leave out. */
+static cost_rows build_tree(const struct export_request *request, uint64_t *cutoff)
+{
+    *cutoff = 0;
+    return request->is_inverted
+               ? inverted_tree_build(request->profile, request->event,
+                                     (struct inverted_limits){MAX_DEPTH, MAX_FRAMES}, cutoff)
+               : call_tree_build(request->profile, request->event, GROUP_BY_FUNCTION);
+}
+
+static void write_graph(const struct export_request *request, bool is_in_page)
 {
     const struct profile *profile = request->profile;
-    struct graph graph = {
-        .profile = profile, .event = &profile->events.items[request->event], .out = request->out};
-    cost_rows tree = call_tree_build(profile, request->event, GROUP_BY_FUNCTION);
-    const uint64_t cutoff = choose_cutoff(&tree);
+    struct graph graph = {.profile = profile,
+                          .event = &profile->events.items[request->event],
+                          .out = request->out,
+                          .total = profile_event_totals(profile, request->event).weight,
+                          .is_inverted = request->is_inverted,
+                          .is_in_page = is_in_page};
+    uint64_t left_out;
+    cost_rows tree = build_tree(request, &left_out);
+    const uint64_t cutoff = MAX_OF(choose_cutoff(&tree), left_out);
     uint32_t rows = 1;
-    vec_foreach (row, &tree) {
-        graph.total += row->self;
+    vec_foreach (row, &tree)
         if (row->total > cutoff)
             rows = MAX_OF(rows, row->depth + 2);
-    }
     if (cutoff)
         notices_add(request->notices, "the graph leaves out frames of up to %.2g%%",
                     100.0 * (double)cutoff / (double)graph.total);
@@ -233,9 +275,19 @@ void export_svg(const struct export_request *request)
         next_start[row->depth] += row->total;
         if (row->total > cutoff)
             write_box(&graph,
-                      &(struct box){function ? function->shown_name : "[deeper frames]", function,
+                      &(struct box){function ? function->shown_name : DEEPER_FRAMES_NAME, function,
                                     start, row->total, row->depth + 1, row->is_inlined});
     }
     write_end(&graph);
     vec_free(&tree);
+}
+
+void export_svg(const struct export_request *request)
+{
+    write_graph(request, false);
+}
+
+void export_html(const struct export_request *request)
+{
+    write_graph(request, true);
 }

@@ -4,6 +4,7 @@
 const char svg_style[] =
     "text { font: 12px monospace; fill: #111; white-space: pre }\n"
     "#heading { font: bold 15px sans-serif }\n"
+    "#legend text { font: 11px monospace }\n"
     "#details { fill: #444 }\n"
     "#frames rect { stroke: #fff; stroke-width: 0.3 }\n"
     "#frames text { pointer-events: none }\n"
@@ -18,7 +19,7 @@ const char svg_style[] =
 /* Names reach the page only through textContent, and so never as markup. */
 const char svg_script[] =
     "'use strict';\n"
-    "const root = document.documentElement;\n"
+    "const root = document.querySelector('svg');\n"
     "const byId = id => document.getElementById(id);\n"
     "const total = Number(root.getAttribute('data-total'));\n"
     "const search = byId('search');\n"

@@ -1,4 +1,6 @@
 /* No result takes a recording's place, and an interrupted command leaves things as they were. */
+#include "core/base/text.h"
+#include "tests/support/fixtures.h"
 #include "tests/support/sources.h"
 
 #include <signal.h>
@@ -92,6 +94,33 @@ Test(outputs, pack_displaces_only_its_input_and_its_own_results)
     assert_refused("tracer pack -o notes", "notes.old, which is another recording");
     shell_ok("tracer pack && tracer pack && tracer pack && tracer pack -i other -o other && "
              "cmp other.old tracer.data");
+}
+
+Test(outputs, an_export_has_the_format_that_its_ending_means)
+{
+    static const char *const starts[][2] = {
+        {"X.SVG", "<?xml"},       {"x.html", "<!DOCTYPE"},      {"x.Htm", "<!DOCTYPE"},
+        {"x.FOLDED", "main;"},    {"x.collapsed", "main;"},     {"x.pprof.gz", "\x1f\x8b"},
+        {"x.json", "{\"$schema"}, {"X.Trace.JSON", "{\"traceE"}};
+    write_known_recording();
+    for (size_t i = 0; i < ARRAY_COUNT(starts); i++) {
+        const struct outcome outcome =
+            shell_ok("tracer export -o %1$s && head -c 9 %1$s", starts[i][0]);
+        cr_assert(text_starts_with(outcome.out, starts[i][1]), "%s: %s", starts[i][0], outcome.out);
+        assert_unsaid(outcome.err, " gets ");
+    }
+    static const char *const refused[] = {"x.png", "x.PDF", "x.csv", "x.json.gz", "x.cpuprofile"};
+    for (size_t i = 0; i < ARRAY_COUNT(refused); i++) {
+        const struct outcome outcome = shell("tracer export -o %s", refused[i]);
+        cr_assert_eq(outcome.status, 2);
+        assert_contains(outcome.err, test_printf("does not write %s", strrchr(refused[i], '.')));
+        shell_ok("test ! -e %s", refused[i]);
+    }
+    assert_contains(shell_ok("tracer export -o x.txt").err, "x.txt gets speedscope's JSON");
+    assert_contains(shell_ok("tracer export --format speedscope -o x.svg").err, "means another");
+    assert_contains(
+        shell_ok("env -u DISPLAY -u WAYLAND_DISPLAY tracer view -o V.HTML && cat V.HTML").out,
+        "<!DOCTYPE");
 }
 
 Test(outputs, earlier_results_are_replaced)

@@ -56,8 +56,8 @@ void fuzz_load(struct bytes recording, const struct query *query)
         timeline_weight += slice->event == event ? slice->weight : 0;
     FUZZ_CHECK(!has_timeline || timeline_weight == weight);
     if (weight)
-        (has_timeline ? export_speedscope
-                      : export_folded)(&(struct export_request){profile, event, nowhere, &notices});
+        (has_timeline ? export_speedscope : export_folded)(&(struct export_request){
+            .profile = profile, .event = event, .out = nowhere, .notices = &notices});
 }
 
 /* OpenCSD, the only C++ here, leaks an adapter with each decoder. */

@@ -1,4 +1,5 @@
 /* The least inputs for faults in decoding and unwinding, each built here. */
+#include "core/base/text.h"
 #include "symbolize/unwind/frame_state.h"
 #include "tests/robustness/specimens.h"
 #include "tests/sampler/emulated/guest.h"
@@ -53,6 +54,22 @@ Test(findings, views_of_a_deep_recursion_do_not_cost_its_square)
     record_traced(ARCH_HOST, "strays.c", "-static", "100000 1");
     assert_contains(run_capped("report --callers dive").out, "main");
     assert_contains(run_capped("annotate dive").out, "dive(depth - 1, rounds);");
+}
+
+Test(findings, exports_of_a_deep_recursion_are_cut_and_say_so)
+{
+    static const char *const formats[] = {"pprof", "speedscope",   "perfetto",
+                                          "svg",   "svg --invert", "folded"};
+    record_traced(ARCH_HOST, "strays.c", "-static", "100000 1");
+    for (size_t i = 0; i < ARRAY_COUNT(formats); i++)
+        assert_contains(run_capped(test_printf("export --format %s -o out", formats[i])).err,
+                        text_starts_with(formats[i], "svg") ? "cuts stacks after 1000 frames"
+                                                            : "beyond 2000 they are cut");
+    cr_assert_str_eq(shell_ok("awk -F';' 'NF > most { most = NF } END { print most }' out").out,
+                     "2000\n");
+    assert_contains(shell_ok("grep -o ';dive;[^;]*;three ' out").out, "[deeper frames]");
+    cr_assert_eq(strtoull(shell_ok("awk '{ sum += $NF } END { print sum }' out").out, NULL, 10),
+                 json_sum(report_json(""), "functions", "self"));
 }
 
 static void append_entry(byte_buffer *section, uint32_t id, const void *body, size_t size)

@@ -138,7 +138,8 @@ static const json_t *exported(const struct profile *profile, uint32_t event,
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    write(&(struct export_request){profile, event, out, &notices});
+    write(&(struct export_request){
+        .profile = profile, .event = event, .out = out, .notices = &notices});
     fclose(out);
     return parse_json(text);
 }

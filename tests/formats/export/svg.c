@@ -1,4 +1,6 @@
 /* Flame graphs, in Chromium. */
+#include "core/base/text.h"
+#include "tests/sampler/scripts/support.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/viewer.h"
 
@@ -19,17 +21,22 @@
     "const fill = name => getComputedStyle(boxOf(name)).fill;"                                    \
     "const see = (...what) => console.log(what.join(' '));"
 
-/* Runs `actions` in the exported graph, and returns the browser's console. */
-static const char *use_graph(const char *actions)
+/* Runs `actions` in the graph that is exported to `path`, and returns the browser's console. */
+static const char *use_export(const char *options, const char *path, const char *actions)
 {
     require_tool("chromium");
-    shell_ok("tracer export -o graph.svg && { head -n -1 graph.svg; cat <<'END'; } >used.svg\n"
-             "<script><![CDATA[" USER "%s]]></script></svg>\nEND",
-             actions);
-    const struct viewer_page page = browser_load(test_printf("%s/used.svg", scratch_dir()));
+    shell_ok("tracer export %s -o %s && { sed '$d' %s; cat <<'END'; } >used-%s\n"
+             "<svg><script><![CDATA[" USER "%s]]></script></svg>%s\nEND",
+             options, path, path, path, actions, text_ends_with(path, ".svg") ? "</svg>" : "");
+    const struct viewer_page page = browser_load(test_printf("%s/used-%s", scratch_dir(), path));
     assert_lacks(page.console, "Uncaught");
 
     return page.console;
+}
+
+static const char *use_graph(const char *actions)
+{
+    return use_export("", "graph.svg", actions);
 }
 
 Test(svg, zooms_and_searches)
@@ -56,6 +63,54 @@ Test(svg, zooms_and_searches)
     assert_contains(seen, "pattern Matched: 84.9%");
     assert_contains(seen, "broken Matched: 0.0%");
     assert_contains(seen, "escape 20 0");
+}
+
+Test(svg, inverted_gathers_a_function_and_shows_its_callers_in_a_page)
+{
+    write_known_recording();
+    const char *seen = use_export(
+        "--invert", "graph.html",
+        "const row = name => boxOf(name).getBoundingClientRect().y;"
+        "see('start', widths('read', 'parse', 'eval', 'sweep'), row('read') < row('parse'));"
+        "point(boxOf('parse'), 'click'); see('zoomed', widths('read', 'parse', 'main', 'sweep'));"
+        "type('eval'); see('found', shown('matched'), document.title);");
+    assert_contains(seen, "start 65,40,25,20 true");
+    assert_contains(seen, "zoomed 100,100,100,0");
+    assert_contains(seen, "found Matched: 40.0%");
+    assert_contains(seen, "Inverted, ");
+    cr_assert_eq(shell("tracer export --invert --format pprof").status, 2);
+}
+
+static void assert_legend(const char *svg, const char *title, const char *function)
+{
+    const char *key = strstr(svg, test_printf("y=\"58\">%s</text>", title));
+    const char *frame = strstr(svg, test_printf("<title>%s", function));
+    cr_assert(key && frame, "%s or %s is missing", title, function);
+    while (*key != '#')
+        key--;
+    const long base = strtol(key + 1, NULL, 16);
+    const long shade = strtol(strstr(frame, "fill=\"#") + strlen("fill=\"#"), NULL, 16);
+    for (int shift = 0; shift < 24; shift += 8)
+        cr_assert_lt((unsigned long)((shade >> shift & 0xff) - (base >> shift & 0xff)), 25);
+}
+
+Test(svg, colours_each_language_as_its_legend_says)
+{
+    shell_ok("tracer record -e cpu-clock:u %s %s 0.15", require_interpreter("python3"),
+             copy_script("split.py"));
+    const char *svg = shell_ok("tracer export --format svg -o -").out;
+    assert_legend(svg, "Python", "&lt;module&gt; ");
+    assert_legend(svg, "runtime or system library", "__libc_start_main");
+    assert_lacks(svg, ">Julia<");
+}
+
+Test(svg, hostile_names_stay_text_in_a_page)
+{
+    write_hostile_recording();
+    const char *seen =
+        use_export("", "graph.html", "see('scripts', document.querySelectorAll('script').length);");
+    assert_contains(seen, "scripts 2");
+    assert_lacks(seen, "\"INJECTED\"");
 }
 
 Test(svg, hostile_names_stay_text)
