@@ -4,7 +4,6 @@
 #include "cli/views/slow_calls.h"
 #include "core/base/text.h"
 
-#include <math.h>
 #include <stdio.h>
 
 enum {
@@ -102,17 +101,37 @@ static void print_evidence(const struct view *view)
     print_wrapped(buffer_text(&text), view->width);
 }
 
-static void add_times(struct table *table, const struct view *view, const struct call_times *times)
+static void add_time(struct table *table, const struct view *view, struct corrected_time time)
 {
-    const double uncertainty =
-        (double)times->exclusive_correction_ns * view->profile->probes.cost_uncertainty;
-    table_add(table, "%s", cost_text(view, times->inclusive_ns).text);
-    table_add(table, "%s", cost_text(view, times->exclusive_ns).text);
-    if (times->exclusive_correction_ns > 0)
-        table_add(table, "%s +/- %s", duration_text((uint64_t)times->exclusive_correction_ns).text,
-                  duration_text((uint64_t)llround(uncertainty)).text);
+    if (is_too_short_to_measure(time))
+        table_add(table, "%s", corrected_time_text(time).text);
+    else if (time.uncertainty_ns > time.ns / 200)
+        table_add(table, "%s +/- %s", duration_text(time.ns).text,
+                  duration_text(time.uncertainty_ns).text);
     else
-        add_blanks(table, 1);
+        table_add(table, "%s", cost_text(view, (int64_t)time.ns).text);
+}
+
+static void add_times(struct table *table, const struct view *view,
+                      const struct probe_totals *totals)
+{
+    const int64_t correction_ns = totals->times.exclusive_correction_ns;
+    add_time(table, view, totals->inclusive);
+    add_time(table, view, totals->exclusive);
+    table_add(table, "%s", correction_ns > 0 ? duration_text((uint64_t)correction_ns).text : "");
+}
+
+static void explain_bounds(const struct view *view)
+{
+    bool has_bounds = false;
+    vec_foreach (totals, &view->report->probes.probes)
+        has_bounds |= is_too_short_to_measure(totals->inclusive) ||
+                      is_too_short_to_measure(totals->exclusive) ||
+                      is_too_short_to_measure(totals->percentiles[CALL_P50]);
+    if (has_bounds)
+        print_wrapped("A time after < is too short to measure beside the cost of probes. For such "
+                      "code, sample without probes, or probe only a caller.",
+                      view->width);
 }
 
 static void print_totals(const struct view *view)
@@ -132,7 +151,7 @@ static void print_totals(const struct view *view)
         table_add(&table, "%s",
                   totals->probe.kind == PROBE_FUNCTION ? count_text(totals->outermost).text : "");
         if (totals->probe.is_timed)
-            add_times(&table, view, &totals->times);
+            add_times(&table, view, totals);
         else
             add_blanks(&table, 3);
         table_add(&table, "%s", totals->probe.name);
@@ -207,6 +226,8 @@ static void print_heading(const struct view *view, const struct probe_totals *to
     AUTO_BUFFER byte_buffer text = {0};
     buffer_printf(&text, "%s: %s hit%s", totals->probe.name, count_text(totals->hits).text,
                   plural(totals->hits));
+    if (is_too_short_to_measure(totals->inclusive))
+        buffer_append_text(&text, "; too short to measure");
     for (size_t i = 0; i < CALL_ENDINGS; i++)
         if (remarks[i] && totals->endings[i])
             buffer_printf(&text, "; %s %s", count_text(totals->endings[i]).text, remarks[i]);
@@ -269,7 +290,9 @@ static void add_backtrace(struct table *table, const struct view *view,
         }
         table_add(table, "%s", depth ? "" : count_text(rank->hits).text);
         table_add(table, "%s",
-                  depth || !totals->probe.is_timed ? "" : cost_text(view, rank->inclusive).text);
+                  depth || !totals->probe.is_timed || is_too_short_to_measure(totals->inclusive)
+                      ? ""
+                      : cost_text(view, rank->inclusive).text);
         struct table_cell *cell =
             table_add(table, "%s", profile_function_of(profile, nodes[stack].item)->shown_name);
         cell->indent = depth > 0;
@@ -306,6 +329,7 @@ void print_probes(const struct view *view)
     print_evidence(view);
     print_totals(view);
     print_call_durations(view);
+    explain_bounds(view);
     print_spans(view);
     AUTO_FREE bool *is_thread_start = profile_mark_thread_starts(view->profile);
     size_t detailed = 0;

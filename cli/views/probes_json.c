@@ -2,8 +2,6 @@
 
 #include "cli/views/slow_calls.h"
 
-#include <math.h>
-
 void write_frame_place(struct json_writer *json, const struct profile *profile, uint32_t frame)
 {
     json_write_text(json, "function", profile_function_of(profile, frame)->name);
@@ -23,21 +21,19 @@ static void write_cost(struct json_writer *json, const struct view *view, const 
     json_write_u64(json, key, (uint64_t)cost);
 }
 
-static void write_corrections(struct json_writer *json, const struct view *view,
-                              const struct probe_totals *totals)
+static void write_corrections(struct json_writer *json, const struct probe_totals *totals)
 {
     static const char *const endings[CALL_ENDINGS] = {"returned", "threw", "jumped_away",
                                                       "abandoned", "unfinished"};
     const struct call_times *times = &totals->times;
-    const double uncertainty = view->profile->probes.cost_uncertainty;
     json_write_u64(json, "exclusive_cpu_ns", (uint64_t)times->exclusive_cpu_ns);
     json_write_u64(json, "preempted_ns", (uint64_t)times->preempted_ns);
     json_write_u64(json, "inclusive_correction_ns", (uint64_t)times->inclusive_correction_ns);
     json_write_u64(json, "exclusive_correction_ns", (uint64_t)times->exclusive_correction_ns);
-    json_write_u64(json, "inclusive_uncertainty_ns",
-                   (uint64_t)llround(uncertainty * (double)times->inclusive_correction_ns));
-    json_write_u64(json, "exclusive_uncertainty_ns",
-                   (uint64_t)llround(uncertainty * (double)times->exclusive_correction_ns));
+    json_write_u64(json, "inclusive_uncertainty_ns", totals->inclusive.uncertainty_ns);
+    json_write_u64(json, "exclusive_uncertainty_ns", totals->exclusive.uncertainty_ns);
+    json_write_bool(json, "inclusive_too_short", is_too_short_to_measure(totals->inclusive));
+    json_write_bool(json, "exclusive_too_short", is_too_short_to_measure(totals->exclusive));
     for (size_t i = 0; i < CALL_ENDINGS; i++)
         json_write_u64(json, endings[i], totals->endings[i]);
 }
@@ -101,7 +97,7 @@ static void write_probe(struct json_writer *json, const struct view *view,
     write_cost(json, view, "inclusive", totals->times.inclusive_ns);
     write_cost(json, view, "exclusive", totals->times.exclusive_ns);
     if (totals->probe.is_timed && !view->report->probes.is_from_trace)
-        write_corrections(json, view, totals);
+        write_corrections(json, totals);
     write_slow_calls(json, view, totals);
     write_arguments(json, totals);
     write_backtraces(json, view, totals);

@@ -12,6 +12,16 @@ enum {
 
 static const char *const CAUSE_NAMES[CAUSE_KINDS] = {"ran", "blocked", "unseen"};
 
+struct short_text corrected_time_text(struct corrected_time time)
+{
+    if (!is_too_short_to_measure(time))
+        return duration_text(time.ns);
+    struct short_text bound;
+    snprintf(bound.text, sizeof bound.text, "< %.16s",
+             duration_text(time.ns + time.uncertainty_ns).text);
+    return bound;
+}
+
 void print_call_durations(const struct view *view)
 {
     static const struct table_column columns[] = {{.title = "Median", .is_number = true},
@@ -24,7 +34,7 @@ void print_call_durations(const struct view *view)
         if (totals->timed_calls < 2)
             continue;
         for (size_t i = 0; i < CALL_PERCENTILES; i++)
-            table_add(&table, "%s", duration_text(totals->percentiles[i].ns).text);
+            table_add(&table, "%s", corrected_time_text(totals->percentiles[i]).text);
         table_add(&table, "%s", totals->probe.name);
     }
     if (!table.cells.count)
@@ -140,7 +150,10 @@ static void print_slow_call(const struct view *view, const struct slow_call *cal
 
 void print_slow_calls(const struct view *view, const struct probe_totals *totals)
 {
-    if (!totals->slowest.count)
+    const bool says_nothing =
+        is_too_short_to_measure(totals->percentiles[CALL_MAX]) ||
+        (is_too_short_to_measure(totals->inclusive) && !totals->outlier_count);
+    if (!totals->slowest.count || (says_nothing && !view->row_limit))
         return;
     const size_t candidates = view->row_limit ? MIN_OF(view->row_limit, totals->slowest.count)
                                               : MAX_OF(totals->outlier_count, 1);

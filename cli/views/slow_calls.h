@@ -1,7 +1,11 @@
 /* The part of the view of probes that is about single calls. */
 #pragma once
 
+#include "cli/terminal/terminal.h"
 #include "cli/views/view.h"
+
+/* A time, or "< BOUND" if it is too short to measure. */
+struct short_text corrected_time_text(struct corrected_time time);
 
 void print_call_durations(const struct view *view);
 void print_slow_calls(const struct view *view, const struct probe_totals *totals);

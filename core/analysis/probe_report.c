@@ -76,6 +76,7 @@ static void add_hit(struct builder *builder, const struct probe_hit *hit)
     totals->times.exclusive_ns += call.times.exclusive_ns;
     totals->times.exclusive_cpu_ns += call.times.exclusive_cpu_ns;
     totals->times.exclusive_correction_ns += call.times.exclusive_correction_ns;
+    totals->times.exclusive_unseen_ns += call.times.exclusive_unseen_ns;
     totals->times.preempted_ns += call.times.preempted_ns;
     if (totals->probe.kind == PROBE_USDT)
         add_values(builder, hit);
@@ -84,6 +85,7 @@ static void add_hit(struct builder *builder, const struct probe_hit *hit)
     totals->outermost++;
     totals->times.inclusive_ns += call.times.inclusive_ns;
     totals->times.inclusive_correction_ns += call.times.inclusive_correction_ns;
+    totals->times.inclusive_unseen_ns += call.times.inclusive_unseen_ns;
     struct ranked_stack *rank = rank_of(builder, hit->probe, hit->stack, hit->stack);
     rank->hits++;
     rank->inclusive += call.times.inclusive_ns;
@@ -93,6 +95,16 @@ static void add_hit(struct builder *builder, const struct probe_hit *hit)
     vec_push(&builder->calls,
              (struct ranked_call){call.times.inclusive_ns, hit->probe,
                                   (uint32_t)(hit - builder->profile->probes.hits.items)});
+}
+
+/* A stall of the CPU that struck within a probe is no part of the function. */
+static struct corrected_time corrected(const struct probe_log *log, int64_t ns,
+                                       int64_t correction_ns, int64_t unseen_ns)
+{
+    const double uncertainty_ns =
+        log->cost_uncertainty * (double)correction_ns + (double)MIN_OF(unseen_ns, correction_ns);
+    return (struct corrected_time){(uint64_t)MAX_OF(ns, 0),
+                                   (uint64_t)MIN_OF(MAX_OF(uncertainty_ns, 0), 0x1p62)};
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -114,10 +126,11 @@ static void rank_calls(struct probe_totals *totals, const struct probe_log *log,
     static const unsigned percents[CALL_PERCENTILES] = {50, 90, 99, 100};
     const size_t count = totals->timed_calls;
     for (size_t i = 0; i < CALL_PERCENTILES; i++) {
-        const struct slow_call call =
-            slow_call_of(log, &log->hits.items[calls[(count * percents[i] + 99) / 100 - 1].hit]);
-        totals->percentiles[i] = (struct corrected_time){
-            call.duration_ns, (uint64_t)(log->cost_uncertainty * (double)call.correction_ns)};
+        const struct probe_hit *hit =
+            &log->hits.items[calls[(count * percents[i] + 99) / 100 - 1].hit];
+        const struct call_times *times = &log->calls.items[hit->call].times;
+        totals->percentiles[i] = corrected(log, times->inclusive_ns, times->inclusive_correction_ns,
+                                           times->inclusive_unseen_ns);
     }
     const struct corrected_time median = totals->percentiles[CALL_P50];
     struct slow_call longest = {0};
@@ -313,12 +326,16 @@ static int compare_values(const void *left, const void *right)
                                           : COMPARE(a->value.bits, b->value.bits);
 }
 
-static void finish_totals(struct probe_totals *totals)
+static void finish_totals(struct probe_totals *totals, const struct probe_log *log)
 {
     struct call_times *times = &totals->times;
     times->exclusive_ns = MAX_OF(times->exclusive_ns, 0);
     times->exclusive_cpu_ns = MAX_OF(times->exclusive_cpu_ns, 0);
     times->inclusive_ns = MAX_OF(times->inclusive_ns, totals->outermost ? times->exclusive_ns : 0);
+    totals->inclusive = corrected(log, times->inclusive_ns, times->inclusive_correction_ns,
+                                  times->inclusive_unseen_ns);
+    totals->exclusive = corrected(log, times->exclusive_ns, times->exclusive_correction_ns,
+                                  times->exclusive_unseen_ns);
     vec_foreach (rank, &totals->stacks)
         rank->inclusive = MAX_OF(rank->inclusive, 0);
     vec_sort(&totals->stacks, compare_stacks);
@@ -334,7 +351,7 @@ bool probe_report_build(struct probe_report *report, const struct profile *profi
     const bool succeeded = profile->trace.kind ? add_from_trace(&builder, names, error)
                                                : add_probes(&builder, names, error);
     vec_foreach (totals, &report->probes)
-        finish_totals(totals);
+        finish_totals(totals, &profile->probes);
     free(builder.line_stacks);
     id_map_free(&builder.stack_index);
     id_map_free(&builder.value_index);

@@ -51,7 +51,9 @@ struct probe_totals {
     struct probe probe;
     uint64_t hits;
     uint64_t outermost;
-    struct call_times times; /* inclusive ones are of outermost calls; none is negative */
+    struct call_times times;         /* inclusive ones are of outermost calls; none is negative */
+    struct corrected_time inclusive; /* these two are also in `times` */
+    struct corrected_time exclusive;
     uint64_t endings[CALL_ENDINGS];
     VEC(struct ranked_stack) stacks; /* of outermost hits; the longest, or most often, first */
     size_t argument_count;

@@ -39,13 +39,6 @@ static uint32_t find_running_event(const struct profile *profile)
     return NO_ID;
 }
 
-static uint64_t sample_interval_ns(const struct profile_event *event)
-{
-    return event->frequency                  ? NS_PER_SECOND / event->frequency
-           : event->unit == UNIT_NANOSECONDS ? MIN_OF(event->period, NS_PER_SECOND)
-                                             : 0;
-}
-
 static int compare_slices(const void *left, const void *right)
 {
     const struct profile_slice *a = left;
@@ -59,8 +52,6 @@ struct thread_histories thread_histories_of(const struct profile *profile)
     vec_foreach (event, &profile->events)
         histories.has_waits |= event->time == TIME_BLOCKED;
     const uint32_t running = find_running_event(profile);
-    if (running != NO_ID)
-        histories.sample_interval_ns = sample_interval_ns(&profile->events.items[running]);
     vec_foreach (slice, &profile->timeline)
         if (slice->event == running || profile->events.items[slice->event].time == TIME_BLOCKED)
             vec_push(&histories.slices, *slice);
@@ -226,12 +217,11 @@ static void explain_part(struct slow_call *call, const struct thread_histories *
         weight += slice->weight;
         samples++;
     }
-    const uint64_t interval_ns = histories->sample_interval_ns;
-    if (kind == CAUSE_RAN && interval_ns && ns > (samples + samples / 4 + 2) * interval_ns) {
-        vec_push(&call->causes,
-                 (struct call_cause){.kind = CAUSE_UNSEEN, .ns = ns - samples * interval_ns});
-        ns = samples * interval_ns;
-    }
+    const uint64_t unseen =
+        kind == CAUSE_RAN ? unseen_ns(ns, samples, profile->probes.sample_interval_ns) : 0;
+    if (unseen)
+        vec_push(&call->causes, (struct call_cause){.kind = CAUSE_UNSEEN, .ns = unseen});
+    ns -= unseen;
     /* Samples only share out the time that it ran, but each wait was timed. */
     choose_causes(call, &tree, kind, ns, kind == CAUSE_BLOCKED ? MAX_OF(weight, ns) : weight);
 }

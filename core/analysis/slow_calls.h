@@ -50,8 +50,7 @@ static inline bool slow_call_is_unseen(const struct slow_call *call)
 struct thread_histories {
     const struct profile *profile;
     VEC(struct profile_slice) slices;
-    uint64_t sample_interval_ns; /* zero if it is not known */
-    bool has_waits;              /* the recording has the stacks of waits */
+    bool has_waits; /* the recording has the stacks of waits */
 };
 
 struct thread_histories thread_histories_of(const struct profile *profile);

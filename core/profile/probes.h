@@ -73,8 +73,20 @@ struct call_times {
     /* The cost of probes, which has been taken off those. */
     int64_t inclusive_correction_ns;
     int64_t exclusive_correction_ns;
+    /* Time on the CPU in which the samples that were due did not come, as when a virtual machine's
+       host takes the CPU away. It is still in those. */
+    int64_t inclusive_unseen_ns;
+    int64_t exclusive_unseen_ns;
     int64_t preempted_ns; /* while it was the innermost call; this is in none of the others */
 };
+
+/* The part of a time on the CPU that its samples do not explain. The interval may be zero. */
+static inline uint64_t unseen_ns(uint64_t cpu_ns, uint64_t samples, uint64_t sample_interval_ns)
+{
+    return sample_interval_ns && cpu_ns / sample_interval_ns >= samples + samples / 4 + 2
+               ? cpu_ns - samples * sample_interval_ns
+               : 0;
+}
 
 struct probed_call {
     struct call_times times;
@@ -117,8 +129,9 @@ struct probe_log {
     VEC(struct probe_argument) arguments;
     VEC(struct probed_call) calls;
 
-    uint64_t origin_time;   /* on the recording's clock, from which queries count */
-    double allocation_rate; /* the fraction of allocations that was kept */
+    uint64_t origin_time;        /* on the recording's clock, from which queries count */
+    uint64_t sample_interval_ns; /* of CPU time, beside the probes; zero if it is not known */
+    double allocation_rate;      /* the fraction of allocations that was kept */
     uint64_t lost_hits;
     uint64_t lost_stacks;    /* hits that count, but have only their innermost frames */
     uint64_t call_cost_ns;   /* what its probes add to a usual call */

@@ -11,7 +11,8 @@ static const char OWN_PROGRAM[] = "/proc/self/exe";
 enum {
     BATCHES = 8,
     ROUNDS = 32,
-    KEPT_ROUNDS = ROUNDS * 7 / 8, /* the slowest were interrupted */
+    /* The program's hits are interrupted too, but by this factor the thread was preempted. */
+    PREEMPTED_FACTOR = 8,
 };
 
 /* The hits of a round, in the order of a usual call where they can be. */
@@ -160,9 +161,10 @@ static double usual_gap(const u64_vec *times, enum round_hit kind)
     }
     qsort(gaps, ROUNDS, sizeof *gaps, compare_numbers);
     double sum = 0;
-    for (size_t round = 0; round < KEPT_ROUNDS; round++)
-        sum += (double)gaps[round];
-    return sum / KEPT_ROUNDS;
+    size_t kept = 0;
+    for (; kept < ROUNDS && gaps[kept] <= PREEMPTED_FACTOR * gaps[ROUNDS / 2]; kept++)
+        sum += (double)gaps[kept];
+    return sum / (double)MAX_OF(kept, 1);
 }
 
 static struct probe_costs costs_of(const u64_vec *times, size_t shallow_size, size_t deep_size)

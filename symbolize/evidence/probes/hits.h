@@ -83,6 +83,8 @@ struct probe_reader {
     VEC(struct probed_thread) threads;
     struct id_map thread_by_tid;
     VEC(struct location_role) roles; /* by location */
+    uint32_t timer_event;            /* of the file, whose samples come by CPU time; or NO_ID */
+    uint64_t hit_count;              /* with those that serve only for timing */
     uint64_t latest_time;
     uint64_t lost_in_rings;
 };

@@ -6,6 +6,15 @@
 #include "symbolize/evidence/probes/meaning.h"
 #include "symbolize/runtimes/runtime.h"
 
+#include <math.h>
+
+/*
+ * What calibration cannot see, as a fraction of a hit's cost. The program's hits meet colder
+ * caches, the interrupts of sampling, and a CPU whose speed has drifted since.
+ */
+static const double UNCALIBRATED_SHARE = 0.2;
+static const double MOST_LOST_SHARE = 100; /* keeps damaged counts in range */
+
 static void close_reader(void *state)
 {
     struct probe_reader *reader = state;
@@ -20,6 +29,27 @@ static void close_reader(void *state)
     id_map_free(&reader->thread_by_tid);
     vec_free(&reader->roles);
     free(reader);
+}
+
+/* Zero unless the event's samples come at even steps of CPU time. */
+static uint64_t sample_interval_ns(const struct perf_event_attr *attr)
+{
+    const bool is_clock =
+        attr->type == PERF_TYPE_SOFTWARE &&
+        (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    /* Cycles keep to a frequency only roughly, and not at all after a sleep. */
+    if (!is_clock || !attr->sample_period)
+        return 0;
+    return attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period;
+}
+
+static void find_timer_event(struct probe_reader *reader)
+{
+    const struct perf_metadata *metadata = &reader->evidence->file->metadata;
+    reader->timer_event = NO_ID;
+    for (uint32_t i = 0; i < metadata->events.count && reader->timer_event == NO_ID; i++)
+        if ((reader->log.sample_interval_ns = sample_interval_ns(&metadata->events.items[i].attr)))
+            reader->timer_event = i;
 }
 
 static void *open_reader(struct evidence *evidence)
@@ -49,7 +79,7 @@ static void *open_reader(struct evidence *evidence)
     }
     log->allocation_rate = reader->definitions.allocation_rate;
     log->call_cost_ns = (uint64_t)usual_call_cost_ns(&reader->definitions.costs);
-    log->cost_uncertainty = reader->definitions.costs.uncertainty;
+    find_timer_event(reader);
     log->breakpoints = reader->definitions.breakpoints;
     return reader;
 }
@@ -120,6 +150,7 @@ static bool take_hit(struct probe_reader *reader, struct probed_thread *thread,
         return false;
     const struct probe_site *site = &reader->definitions.sites.items[payload.site];
     struct waiting_hit *waiting = &thread->waiting;
+    reader->hit_count++;
     *waiting =
         (struct waiting_hit){.site = site,
                              .process = jit_process_at(request->view.space, request->view.time),
@@ -227,7 +258,9 @@ static bool take_record(void *state, const struct perf_timed_record *timed)
     struct perf_comm comm;
     if (!thread)
         return true;
-    if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
+    if (type == PERF_RECORD_SAMPLE)
+        thread->timer.samples += timed->event == reader->timer_event;
+    else if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)
         take_switch(reader, thread, timed);
     else if (type == PERF_RECORD_EXIT ||
              (type == PERF_RECORD_COMM && perf_comm_parse(timed->record.bytes, &comm) &&
@@ -252,6 +285,10 @@ static void end_reading(void *state)
     vec_sort(&reader->hits, compare_hits);
     reader->log.origin_time = reader->evidence->origin_ns;
     reader->log.lost_hits = MAX_OF(reader->lost_in_rings, reader->definitions.lost_hits);
+    /* The cost of a hit that was lost stays in the times. */
+    reader->log.cost_uncertainty =
+        reader->definitions.costs.uncertainty + UNCALIBRATED_SHARE +
+        fmin((double)reader->log.lost_hits / (double)MAX_OF(reader->hit_count, 1), MOST_LOST_SHARE);
     reader->evidence->lost = MAX_OF(reader->evidence->lost, reader->log.lost_hits);
 }
 

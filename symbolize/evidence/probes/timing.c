@@ -7,6 +7,7 @@ struct gap {
     int64_t cpu_ns;
     int64_t correction_ns;
     int64_t preempted_ns;
+    int64_t unseen_ns;
 };
 
 void timer_switch_out(struct thread_timer *timer, uint64_t time, bool is_preempted)
@@ -25,7 +26,7 @@ void timer_switch_in(struct thread_timer *timer, uint64_t time)
 }
 
 /* Time for which the thread was preempted is left out, as probes and the recorder cause some. */
-static struct gap take_gap(struct thread_timer *timer, uint64_t time)
+static struct gap take_gap(struct thread_timer *timer, uint64_t time, const struct probe_log *log)
 {
     static const uint64_t LONGEST_NS = UINT64_C(1) << 50; /* keeps sums of damaged times in range */
     timer_switch_in(timer, time);
@@ -34,9 +35,10 @@ static struct gap take_gap(struct thread_timer *timer, uint64_t time)
     const uint64_t preempted = MIN_OF(timer->preempted_ns, waited);
     const int64_t cost = llround(timer->last_cost_ns);
     timer->last_time = MAX_OF(time, timer->last_time);
-    timer->waited_ns = timer->preempted_ns = 0;
+    const uint64_t unseen = unseen_ns(elapsed - waited, timer->samples, log->sample_interval_ns);
+    timer->waited_ns = timer->preempted_ns = timer->samples = 0;
     return (struct gap){(int64_t)(elapsed - preempted) - cost, (int64_t)(elapsed - waited) - cost,
-                        cost, (int64_t)preempted};
+                        cost, (int64_t)preempted, (int64_t)unseen};
 }
 
 static void add_exclusive(struct probe_log *log, const struct open_call *call, struct gap gap)
@@ -45,6 +47,7 @@ static void add_exclusive(struct probe_log *log, const struct open_call *call, s
     times->exclusive_ns += gap.ns;
     times->exclusive_cpu_ns += gap.cpu_ns;
     times->exclusive_correction_ns += gap.correction_ns;
+    times->exclusive_unseen_ns += gap.unseen_ns;
     times->preempted_ns += gap.preempted_ns;
 }
 
@@ -52,6 +55,7 @@ static void advance(struct thread_timer *timer, struct gap gap, struct probe_log
 {
     timer->clocks.ns += gap.ns;
     timer->clocks.correction_ns += gap.correction_ns;
+    timer->clocks.unseen_ns += gap.unseen_ns;
     timer->clocks.blocked_ns += (uint64_t)(gap.ns - gap.cpu_ns);
     timer->clocks.preempted_ns += (uint64_t)gap.preempted_ns;
     if (timer->open.count)
@@ -65,6 +69,7 @@ static void end_call(const struct thread_timer *timer, const struct open_call *c
     const struct thread_clocks *now = &timer->clocks, *then = &call->at_start;
     ended->times.inclusive_ns = now->ns - then->ns;
     ended->times.inclusive_correction_ns = now->correction_ns - then->correction_ns;
+    ended->times.inclusive_unseen_ns = now->unseen_ns - then->unseen_ns;
     ended->all_blocked_ns = now->blocked_ns - then->blocked_ns;
     ended->all_preempted_ns = now->preempted_ns - then->preempted_ns;
     ended->ending = ending;
@@ -190,7 +195,7 @@ static void apply_exit(struct thread_timer *timer, const struct timed_hit *hit,
 struct entered_call timer_hit(struct thread_timer *timer, const struct timed_hit *hit,
                               struct probe_log *log)
 {
-    const struct gap gap = take_gap(timer, hit->time);
+    const struct gap gap = take_gap(timer, hit->time, log);
     timer->last_cost_ns = hit->cost_ns;
     while (timer->open.count && has_left_innermost(timer, hit))
         leave_innermost(timer, log);
@@ -206,7 +211,7 @@ void timer_finish(struct thread_timer *timer, uint64_t time, struct probe_log *l
 {
     while (timer->open.count && vec_last(&timer->open)->is_in_doubt)
         end_innermost(timer, CALL_ABANDONED, log);
-    advance(timer, take_gap(timer, time), log);
+    advance(timer, take_gap(timer, time, log), log);
     while (timer->open.count)
         end_innermost(timer, CALL_UNFINISHED, log);
     vec_free(&timer->open);

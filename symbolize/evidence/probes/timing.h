@@ -14,6 +14,7 @@
 struct thread_clocks {
     int64_t ns;
     int64_t correction_ns;
+    int64_t unseen_ns;
     uint64_t blocked_ns;
     uint64_t preempted_ns;
 };
@@ -40,6 +41,7 @@ struct thread_timer {
     double last_cost_ns;
     uint64_t waited_ns;    /* off its CPU, */
     uint64_t preempted_ns; /* and of that, against its will */
+    uint64_t samples;      /* of its time on the CPU */
     uint64_t switched_out_at;
     bool is_preempted;
 };

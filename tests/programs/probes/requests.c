@@ -1,5 +1,6 @@
 /* Serves 600 quick requests. One of them computes for 60 ms, and one sleeps for 300 ms, while
-   another thread computes throughout the first of those. */
+   another thread computes throughout the first of those. With an argument, it calls an
+   empty function instead. */
 #include "../spin.h"
 
 #include <pthread.h>
@@ -31,8 +32,22 @@ KEEP void serve(int request)
     STAY();
 }
 
-int main(void)
+KEEP void idle(void)
 {
+    /* Gives the entry and the return a place each. */
+    volatile int unused = 0;
+    (void)unused;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    if (argc > 1) {
+        for (int i = 0; i < 3000; i++)
+            idle();
+        rebuild_index();
+        return 0;
+    }
     pthread_t thread;
     for (int request = 0; request < 600; request++) {
         if (request == 200)

@@ -98,3 +98,26 @@ Test(slow_calls, a_wait_without_a_stack_names_the_option, .init = require_probes
     assert_contains(text, "ms blocked (record with --off-cpu to see where)");
     assert_contains(text, " rebuild_index [");
 }
+
+static bool is_too_short(const json_t *report, const char *probe)
+{
+    return json_is_true(
+        json_object_get(json_named(report, "probes", probe), "inclusive_too_short"));
+}
+
+/* A busy machine may spoil a recording, but no more than one in ten. */
+Test(slow_calls, an_empty_function_is_too_short_to_measure, .init = require_probes)
+{
+    build_probed("requests", "");
+    const json_t *report = NULL;
+    for (int attempt = 0; attempt < 5 && (!report || !is_too_short(report, "idle")); attempt++)
+        report =
+            record_and_report("--probe idle --probe rebuild_index -- ./requests idle", "--probes");
+    cr_assert(is_too_short(report, "idle"));
+    cr_assert_leq(probe_number(report, "idle", "inclusive_ns"),
+                  probe_number(report, "idle", "inclusive_uncertainty_ns"));
+    cr_assert_not(is_too_short(report, "rebuild_index"));
+    cr_assert_lt(probe_number(report, "rebuild_index", "inclusive_uncertainty_ns"), 6000000);
+    assert_contains(shell_ok("tracer report --probes").out,
+                    "idle: 3,000 hits; too short to measure");
+}
