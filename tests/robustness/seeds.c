@@ -9,6 +9,7 @@
 #include "tests/sampler/probes/support.h"
 #include "tests/sampler/scripts/support.h"
 #include "tests/support/results.h"
+#include "tests/symbolize/elf/go.h"
 #include "tests/symbolize/evidence/compilations.h"
 #include "tests/symbolize/evidence/trace/rewrite.h"
 #include "tests/symbolize/evidence/trace/traced.h"
@@ -148,6 +149,14 @@ Test(seeds, each_version_of_dwarf)
         assert_contains(folded_stacks(""), ";leaf;inlined ");
     }
     keep("binaries", "binary-*");
+}
+
+Test(seeds, each_layout_of_go)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(go_releases); i++)
+        keep("go", build_go_table(go_releases[i], i % 2 ? "-static-pie" : "-static"));
+    cr_assert_eq(count_lines(shell_ok("readelf -SW go-* | grep gopclntab").out),
+                 ARRAY_COUNT(go_releases));
 }
 
 static void keep_probed(const char *name, const char *probe)
