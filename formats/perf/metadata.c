@@ -37,7 +37,7 @@ void perf_metadata_free(struct perf_metadata *metadata)
     buffer_free(&metadata->probes);
     buffer_free(&metadata->tracing_data);
     vec_free(&metadata->clock_pairs);
-    vec_free(&metadata->stamps);
+    stamps_free(&metadata->stamps);
     tracepoint_names_free(&metadata->tracepoints);
     archive_free(&metadata->archive);
     string_pool_free(&metadata->strings);

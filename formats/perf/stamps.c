@@ -5,20 +5,43 @@
 
 #include <libdeflate.h>
 
+static uint64_t file_key(const char *path, uint64_t inode)
+{
+    return hash_combine(hash_bytes(path, strlen(path)), inode);
+}
+
+void stamps_add(file_stamps *stamps, struct file_stamp stamp)
+{
+    const uint64_t key = file_key(stamp.path, stamp.inode);
+    vec_push(&stamps->earlier, id_map_get(&stamps->last_by_file, key));
+    id_map_put(&stamps->last_by_file, key, (uint32_t)stamps->all.count);
+    vec_push(&stamps->all, stamp);
+}
+
+void stamps_free(file_stamps *stamps)
+{
+    vec_free(&stamps->all);
+    id_map_free(&stamps->last_by_file);
+    vec_free(&stamps->earlier);
+}
+
 const struct file_stamp *stamps_find(const file_stamps *stamps, const char *path, uint64_t inode,
                                      uint64_t time)
 {
     const struct file_stamp *latest = NULL;
-    vec_foreach (stamp, stamps)
+    for (uint32_t id = id_map_get(&stamps->last_by_file, file_key(path, inode)); id != NO_ID;
+         id = stamps->earlier.items[id]) {
+        const struct file_stamp *stamp = &stamps->all.items[id];
         if (stamp->inode == inode && stamp->time <= time &&
-            (!latest || stamp->time >= latest->time) && text_equal(stamp->path, path))
+            (!latest || stamp->time > latest->time) && text_equal(stamp->path, path))
             latest = stamp;
+    }
     return latest;
 }
 
 void stamps_encode(const file_stamps *stamps, byte_buffer *out)
 {
-    vec_foreach (stamp, stamps) {
+    vec_foreach (stamp, &stamps->all) {
         buffer_append_u64(out, stamp->inode);
         buffer_append_u64(out, stamp->time);
         buffer_append_u8(out, (uint8_t)stamp->kind);
@@ -39,7 +62,7 @@ void stamps_decode(file_stamps *stamps, struct cursor *cursor, struct string_poo
         stamp.id = build_id_from_bytes(cursor_bytes(cursor, cursor_u8(cursor)));
         stamp.path = string_pool_intern(paths, cursor_string(cursor));
         if (!cursor->failed)
-            vec_push(stamps, stamp);
+            stamps_add(stamps, stamp);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/base/buffer.h"
 #include "core/base/cursor.h"
+#include "core/base/hash.h"
 #include "formats/build_id.h"
 
 enum stamp_kind {
@@ -22,9 +23,16 @@ struct file_stamp {
     struct build_id id;
 };
 
-typedef VEC(struct file_stamp) file_stamps;
+typedef struct {
+    VEC(struct file_stamp) all;
+    struct id_map last_by_file;
+    u32_vec earlier; /* for each: another of its file, or NO_ID */
+} file_stamps;
 
 struct string_pool;
+
+void stamps_add(file_stamps *stamps, struct file_stamp stamp);
+void stamps_free(file_stamps *stamps);
 
 /* The stamp for a mapping made at `time`, or NULL. */
 const struct file_stamp *stamps_find(const file_stamps *stamps, const char *path, uint64_t inode,

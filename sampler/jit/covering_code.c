@@ -15,14 +15,16 @@ void covering_pages_add(covering_pages *pages, struct generated_range range, uin
         vec_push(pages, (struct covering_page){.runtime_address = page_note_address(
                                                    range.runtime_address, range.runtime_end),
                                                .mapped_at = mapped_at,
-                                               .last_look_ns = monotonic_ns() + NS_PER_SECOND});
+                                               .last_look_ns = monotonic_ns() + 5 * NS_PER_SECOND});
 }
 
 static void note_if_changed(struct covering_page *page, struct live_memory *memory,
                             byte_buffer *notes)
 {
+    static const uint8_t unwritten[NOTED_PAGE_SIZE];
     uint8_t bytes[NOTED_PAGE_SIZE];
-    if (!live_read_fresh(memory, page->runtime_address, bytes, sizeof bytes))
+    if (!live_read_fresh(memory, page->runtime_address, bytes, sizeof bytes) ||
+        memcmp(bytes, unwritten, sizeof bytes) == 0)
         return;
     const uint32_t checksum = page_note_checksum(bytes);
     if (page->is_noted && checksum == page->checksum)

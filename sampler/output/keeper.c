@@ -4,7 +4,9 @@
 #include "core/base/text.h"
 #include "sampler/kernel.h"
 #include "sampler/output/reserve.h"
+#include "sampler/output/salvage.h"
 #include "sampler/output/spool.h"
+#include "sampler/runtimes/memory.h"
 #include "symbolize/elf/parts.h"
 #include "symbolize/machine/address_space.h"
 
@@ -30,7 +32,7 @@ struct keeper {
     uint64_t started_wall_ns;
     struct id_map settled_builds; /* by a hash of the path and the build ID */
     struct id_map stamp_by_state; /* by a hash of the path and the file's status */
-    file_stamps known;
+    VEC(struct file_stamp) known;
     struct string_pool kept_keys;
     uint64_t kept_bytes;
     struct reserve *reserve;
@@ -175,9 +177,10 @@ static void keep(struct keeper *keeper, struct elf_image *image, const char *pat
 }
 
 /* Without root, a deleted library or a memfd is within reach only while its process has it open. */
-static void add_descriptors(place_list *places, const struct perf_mmap *mmap,
+static void add_descriptors(place_list *places, const struct mapping_seen *seen,
                             struct string_pool *pool)
 {
+    const struct perf_mmap *mmap = &seen->mmap;
     const char *path = string_pool_printf(pool, "/proc/%d/fd", mmap->tid);
     DIR *folder = opendir(path);
     if (!folder)
@@ -186,7 +189,7 @@ static void add_descriptors(place_list *places, const struct perf_mmap *mmap,
     for (size_t i = 0; i < MAX_DESCRIPTORS && (entry = readdir(folder)); i++) {
         char target[PATH_MAX] = "";
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
-            text_equal(target, mmap->path))
+            text_starts_with(target, seen->path))
             vec_push(places,
                      (struct place){.path = string_pool_printf(pool, "%s/%s", path, entry->d_name),
                                     .pid = mmap->tid});
@@ -301,7 +304,7 @@ static void add_stamp(struct perf_metadata *metadata, const struct mapping_seen 
     const struct file_stamp *same =
         stamps_find(&metadata->stamps, stamp.path, stamp.inode, stamp.time);
     if (!same || same->kind != stamp.kind || !build_id_equal(&same->id, &stamp.id))
-        vec_push(&metadata->stamps, stamp);
+        stamps_add(&metadata->stamps, stamp);
 }
 
 static bool take_from_any(struct keeper *keeper, const struct mapping_seen *seen,
@@ -314,6 +317,33 @@ static bool take_from_any(struct keeper *keeper, const struct mapping_seen *seen
     return false;
 }
 
+static bool read_process(void *memory, uint64_t runtime_address, void *data, size_t size)
+{
+    return live_read_fresh(memory, runtime_address, data, size);
+}
+
+static bool take_from_memory(struct keeper *keeper, const struct mapping_seen *seen)
+{
+    CLEANUP(live_memory_free) struct live_memory memory = {.pid = seen->mmap.tid};
+    AUTO_BUFFER byte_buffer file = {0};
+    struct error ignored;
+    struct elf_image *image =
+        salvage_library((struct loaded_memory){read_process, &memory}, seen->mmap.runtime_address,
+                        seen->mmap.file_offset, &file)
+            ? elf_image_from_buffer(seen->path, &file, &ignored)
+            : NULL;
+    if (!image || !build_id_equal(&image->build_id, &seen->mmap.build_id)) {
+        elf_image_close(image);
+        return false;
+    }
+    notices_add(keeper->notices,
+                "%s is gone, and only its exported functions could be named from memory; record as "
+                "root, or report with a copy in --symfs DIR",
+                seen->path);
+    keep(keeper, image, seen->path, 0);
+    return true;
+}
+
 /* False if the file was found nowhere. */
 static bool look_for(struct keeper *keeper, const struct mapping_seen *seen)
 {
@@ -322,10 +352,11 @@ static bool look_for(struct keeper *keeper, const struct mapping_seen *seen)
     const bool has_build_id = seen->mmap.build_id.size;
     struct file_stamp stamp = {.kind = STAMP_REPLACED};
     bool is_found = take_from_any(keeper, seen, &places, &stamp);
-    if (!is_found && !text_equal(seen->path, seen->mmap.path) && (seen->mmap.flags & MAP_PRIVATE)) {
+    if (!is_found && (seen->mmap.flags & MAP_PRIVATE)) {
         places.count = 0;
-        add_descriptors(&places, &seen->mmap, &pool);
-        is_found = take_from_any(keeper, seen, &places, &stamp);
+        add_descriptors(&places, seen, &pool);
+        is_found = take_from_any(keeper, seen, &places, &stamp) ||
+                   (has_build_id && take_from_memory(keeper, seen));
     }
     vec_free(&places);
     if (!has_build_id && (!is_found || stamp.id.size))

@@ -157,6 +157,12 @@ struct elf_image *find_binary(const struct binary_search *search, struct error *
     }
     struct elf_image *image =
         find_here(&request) ?: try_index(&request, WANTS_CODE) ?: try_download(&request);
+    /* What was rebuilt from memory has no named sections, and only the exported symbols. */
+    if (image && image->owned_copy && !elf_image_section(image, ".text").handle) {
+        struct elf_image *whole = try_index(&request, WANTS_CODE);
+        elf_image_close(whole ? image : NULL);
+        image = whole ?: image;
+    }
     *error = request.first_refusal;
     if (!image && is_memfd_path(search->path))
         error_set(error, ERROR_FORMAT,

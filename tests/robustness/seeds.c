@@ -159,6 +159,14 @@ Test(seeds, each_layout_of_go)
                  ARRAY_COUNT(go_releases));
 }
 
+Test(seeds, a_loaded_library)
+{
+    shell_ok("echo 'int answer(void) { return 42; }' | gcc -x c - -shared -fPIC -nostdlib -s "
+             "-Wl,-z,max-page-size=16,-z,noseparate-code,-z,norelro -o library");
+    assert_contains(shell_ok("nm -D library").out, "T answer");
+    keep("salvage", "library");
+}
+
 static void keep_probed(const char *name, const char *probe)
 {
     const uint64_t hits = probe_number(report_json("--probes"), probe, "hits");

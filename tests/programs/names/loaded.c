@@ -13,12 +13,14 @@ __attribute__((noinline, aligned(65536))) void spin(void)
 
 __attribute__((noinline, aligned(65536))) void outer(void)
 {
-    while (access("stop", F_OK) != 0)
+    for (int rounds = 0; rounds < 30 || access("stop", F_OK) != 0; rounds++)
         spin();
 }
 
+#ifndef IS_LINKED_IN
 int main(void)
 {
     outer();
     return 0;
 }
+#endif

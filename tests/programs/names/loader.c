@@ -40,6 +40,8 @@ int main(int count, char **words)
         words[2] = path;
     }
     void *library = dlopen(words[2], RTLD_NOW);
+    if (strcmp(words[1], "unlink") == 0)
+        unlink(words[2]);
     char *spin = dlsym(library, "spin");
     memcpy(code, spin, page_size);
     if (strcmp(words[1], "copy") == 0)

@@ -123,6 +123,37 @@ Test(changed, loaded_from_a_memfd)
     }
 }
 
+Test(changed, deleted_as_soon_as_it_is_loaded)
+{
+    const char *const linkers[] = {"", shell("command -v ld.lld").status ? "" : "-fuse-ld=lld"};
+    for (size_t i = 0; i < ARRAY_COUNT(linkers); i++) {
+        build_loader(test_printf("-Wl,--build-id %s", linkers[i]));
+        const char *tracer = test_printf("%s ./tracer", as_ordinary_user(60432));
+        shell_ok(
+            "mkdir -p saved && mkdir -pm 777 open && cp loaded.so open && mv loaded.so saved/lib");
+        record_loader(tracer, "unlink open/loaded.so");
+        assert_share(folded_stacks(""), "main;(.*;)?outer;spin", 0.7, 1);
+        assert_contains(shell_ok("tracer report --lines --symfs saved").out, "loaded.c:");
+    }
+}
+
+/* Nothing proves it in such a recording, but only a library can have been unloaded. */
+Test(changed, onto_anonymous_pages_in_perfs_recordings)
+{
+    require_tool("perf");
+    build_loader("");
+    build_program("names/loader.c", "whole",
+                  test_printf("-rdynamic -ldl -DIS_LINKED_IN %s",
+                              project_path("tests/programs/names/loaded.c")));
+    const char *const commands[] = {"./whole copy ''", "./loader copy ./loaded.so"};
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+        shell_ok("touch stop && " PERF_RECORD " -- %s", commands[i]);
+        const struct outcome outcome = shell_ok("tracer export --format folded -o -");
+        assert_contains(outcome.out, i ? ";[anonymous] " : ";outer;spin ");
+        cr_assert_eq(text_contains(outcome.err, "where loaded.so was mapped"), i == 1);
+    }
+}
+
 Test(changed, copied_onto_anonymous_pages)
 {
     build_loader("");
