@@ -20,6 +20,7 @@ struct recorder {
     struct survivors survivors;
     uint64_t deadline_ns;
     bool reached_deadline;
+    bool was_ever_running; /* as opposed to paused */
 };
 
 struct recorder *recorder_create(struct kernel *kernel, const struct record_options *options,
@@ -32,6 +33,8 @@ struct recorder *recorder_create(struct kernel *kernel, const struct record_opti
                     .notices = notices,
                     .signals.fd = -1,
                     .snapshot_signal_fd = -1,
+                    .control = NO_CONTROL,
+                    .is_paused = options->control.starts_paused,
                     .destination.fd = -1},
         .source = options->trace == TRACE_EMULATED ? &emulation_source : &perf_events_source,
         .survivors = {.program = &recorder->session.program,
@@ -51,6 +54,7 @@ void recorder_destroy(struct recorder *recorder)
     runtime_switches_free(&recorder->switches);
     perf_metadata_free(&session->metadata);
     destination_close(&session->destination);
+    control_close(&session->control);
     extra_signal_close(session->snapshot_signal_fd);
     signal_watch_close(&session->signals);
     vec_free(&session->pids);
@@ -83,7 +87,7 @@ static bool open_source(struct recorder *recorder, struct error *error)
     struct perf_metadata *metadata = &session->metadata;
     if (!destination_open(&session->destination, options->output_path, error))
         return false;
-    if (trace_keeps_only_latest(&options->tracing)) {
+    if (keeps_only_latest(&options->snapshots)) {
         session->snapshot_signal_fd = extra_signal_open(&session->signals, SIGUSR2, error);
         if (session->snapshot_signal_fd < 0)
             return false;
@@ -112,7 +116,8 @@ bool recorder_start(struct recorder *recorder, struct error *error)
 {
     struct live_session *session = &recorder->session;
     const struct record_options *options = session->options;
-    if ((recorder->source->plan && !recorder->source->plan(recorder->state, error)) ||
+    if (!control_open(&session->control, &options->control, session->notices, error) ||
+        (recorder->source->plan && !recorder->source->plan(recorder->state, error)) ||
         !signal_watch_open(&session->signals, error))
         return false;
     /* Before the source raises any limit, as the program would inherit it. */
@@ -121,6 +126,8 @@ bool recorder_start(struct recorder *recorder, struct error *error)
     if (!open_source(recorder, error) || (options->program && !release_program(recorder, error)))
         return false;
     recorder->deadline_ns = deadline_after(options->duration_ns);
+    recorder->was_ever_running = !session->is_paused;
+    control_start(&session->control);
     return true;
 }
 
@@ -151,7 +158,9 @@ static bool should_continue(struct recorder *recorder)
 static uint64_t time_left_ms(const struct recorder *recorder)
 {
     const uint64_t now_ns = monotonic_ns();
-    return (MAX_OF(recorder->deadline_ns, now_ns) - now_ns) / NS_PER_MS + 1;
+    const uint64_t idle_ms = control_idle_ms(&recorder->session.control);
+    const uint64_t left_ms = (MAX_OF(recorder->deadline_ns, now_ns) - now_ns) / NS_PER_MS + 1;
+    return MIN_OF(left_ms, idle_ms);
 }
 
 /* A program may take long to end after Ctrl-C, and overwrite what the user wanted to see. */
@@ -164,10 +173,38 @@ static bool take_snapshot_request(struct live_session *session)
     return extra_signal_take(session->snapshot_signal_fd) || was_interrupted;
 }
 
+static void set_paused(struct recorder *recorder, bool is_paused)
+{
+    struct live_session *session = &recorder->session;
+    if (session->is_paused == is_paused)
+        return;
+    session->is_paused = is_paused;
+    recorder->was_ever_running = true;
+    recorder->source->pause_or_resume(recorder->state);
+}
+
+/* As in perf, "stop" ends the program too: the time is up. */
+static void obey_commands(struct recorder *recorder)
+{
+    struct live_session *session = &recorder->session;
+    control_receive(&session->control);
+    for (enum control_command command; (command = control_next(&session->control));) {
+        if (command == CONTROL_PAUSE || command == CONTROL_RESUME)
+            set_paused(recorder, command == CONTROL_PAUSE);
+        else if (command == CONTROL_STOP)
+            recorder->deadline_ns = monotonic_ns();
+        else if (command == CONTROL_SNAPSHOT && keeps_only_latest(&session->options->snapshots))
+            recorder->source->collect(recorder->state, true);
+        else if (command == CONTROL_SNAPSHOT)
+            notices_add(session->notices, "--control: 'snapshot' does nothing without --snapshot");
+    }
+}
+
 static void collect_until_end(struct recorder *recorder)
 {
     for (bool goes_on = should_continue(recorder); goes_on;) {
         recorder->source->wait(recorder->state, time_left_ms(recorder));
+        obey_commands(recorder);
         goes_on = should_continue(recorder);
         if (goes_on)
             recorder->source->collect(recorder->state, take_snapshot_request(&recorder->session));
@@ -183,6 +220,8 @@ bool recorder_run(struct recorder *recorder, struct record_totals *totals, struc
     collect_until_end(recorder);
     if (!source->stop(recorder->state, error))
         return destination_explain_stop(&session->destination, error);
+    if (!recorder->was_ever_running)
+        notices_add(session->notices, "the recording was paused from start to end");
     /* A runtime may write its names only as it exits. */
     if (recorder->reached_deadline && jit_watch_is_busy(session->jit))
         program_terminate(&session->program);

@@ -105,6 +105,8 @@ static int list_events(const struct list_settings *settings, const char *pattern
             dropped == 1 ? "it" : "them");
     else if (catalog.entries.count == 0)
         say("no event matches '%s'; 'tracer list' shows all", pattern);
+    if (catalog.why_no_tracepoints.kind && (!pattern || catalog.entries.count + dropped == 0))
+        say_error(&catalog.why_no_tracepoints);
     pager_start();
     if (settings->json)
         print_json(&catalog);
@@ -149,7 +151,7 @@ const struct command list_command = {
             {0},
         },
     .max_operands = 1,
-    .operand_choices = "hardware cache software libpfm4",
+    .operand_choices = "hardware cache software libpfm4 tracepoint",
     .is_paged = true,
     .run = run_list,
 };

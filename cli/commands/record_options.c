@@ -2,17 +2,35 @@
 
 #include "core/base/text.h"
 
+#include <ctype.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    NS_PER_MS = 1000000,
+    MAX_COMPRESSION_LEVEL = 22,
+};
+
+static struct record_options *options_of(void *settings)
+{
+    return &((struct record_settings *)settings)->options;
+}
+
 static bool set_output(void *settings, const char *value, struct error *error)
 {
     (void)error;
-    ((struct record_options *)settings)->output_path = value;
+    options_of(settings)->output_path = value;
     return true;
 }
 
-bool option_to_pids(const char *value, u32_vec *pids, struct error *error)
+bool option_to_targets(const char *value, bool are_threads, u32_vec *ids, bool *takes_only_threads,
+                       struct error *error)
 {
+    if (ids->count && are_threads != *takes_only_threads)
+        return error_set(error, ERROR_USAGE, "give either processes with -p, or threads with -t");
+    *takes_only_threads = are_threads;
     AUTO_FREE char *list = xstrdup(value);
-    const size_t earlier = pids->count;
+    const size_t earlier = ids->count;
     char *rest = list;
     for (const char *word; (word = strtok_r(NULL, "," TEXT_BLANKS, &rest));) {
         uint64_t pid;
@@ -21,9 +39,9 @@ bool option_to_pids(const char *value, u32_vec *pids, struct error *error)
                              "'%s' is not the number of a process or thread; for a name, write "
                              "\"$(pgrep NAME)\"",
                              word);
-        vec_push(pids, (uint32_t)pid);
+        vec_push(ids, (uint32_t)pid);
     }
-    return pids->count > earlier ||
+    return ids->count > earlier ||
            error_set(error, ERROR_USAGE, "the list is empty, as when pgrep finds no process");
 }
 
@@ -39,7 +57,29 @@ bool check_program_is_no_pid(const u32_vec *pids, char *const *program, struct e
 
 static bool add_pids(void *settings, const char *value, struct error *error)
 {
-    return option_to_pids(value, &((struct record_options *)settings)->pids, error);
+    struct record_options *options = options_of(settings);
+    return option_to_targets(value, false, &options->pids, &options->takes_only_threads, error);
+}
+
+static bool add_tids(void *settings, const char *value, struct error *error)
+{
+    struct record_options *options = options_of(settings);
+    return option_to_targets(value, true, &options->pids, &options->takes_only_threads, error);
+}
+
+static bool set_quiet(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    ((struct record_settings *)settings)->is_quiet = true;
+    return true;
+}
+
+/* For the options of perf's that ask for what tracer does anyway. */
+static bool change_nothing(void *settings, const char *value, struct error *error)
+{
+    (void)settings;
+    uint64_t level;
+    return !value || option_to_u64(value, 0, MAX_COMPRESSION_LEVEL, &level, error);
 }
 
 bool option_to_duration(const char *value, uint64_t *duration_ns, struct error *error)
@@ -51,12 +91,12 @@ bool option_to_duration(const char *value, uint64_t *duration_ns, struct error *
 
 static bool set_duration(void *settings, const char *value, struct error *error)
 {
-    return option_to_duration(value, &((struct record_options *)settings)->duration_ns, error);
+    return option_to_duration(value, &options_of(settings)->duration_ns, error);
 }
 
 static bool set_max_size(void *settings, const char *value, struct error *error)
 {
-    uint64_t *size = &((struct record_options *)settings)->max_size;
+    uint64_t *size = &options_of(settings)->max_size;
     return (text_to_size(value, size) && *size >= 16 * KIB) ||
            error_set(error, ERROR_USAGE, "'%s' is not a size of at least 16K, such as 500M or 2G",
                      value);
@@ -65,13 +105,13 @@ static bool set_max_size(void *settings, const char *value, struct error *error)
 static bool set_system_wide(void *settings, const char *value, struct error *error)
 {
     (void)value, (void)error;
-    ((struct record_options *)settings)->is_system_wide = true;
+    options_of(settings)->is_system_wide = true;
     return true;
 }
 
 static struct sampling_options *sampling_of(void *settings)
 {
-    return &((struct record_options *)settings)->sampling;
+    return &options_of(settings)->sampling;
 }
 
 static bool add_events(void *settings, const char *value, struct error *error)
@@ -83,7 +123,25 @@ static bool add_events(void *settings, const char *value, struct error *error)
 
 static bool set_frequency(void *settings, const char *value, struct error *error)
 {
-    return option_to_u64(value, 1, INT32_MAX, &sampling_of(settings)->frequency_hz, error);
+    uint64_t *frequency_hz = &sampling_of(settings)->frequency_hz;
+    *frequency_hz = HIGHEST_FREQUENCY;
+    return strcasecmp(value, "max") == 0 ||
+           option_to_u64(value, 1, HIGHEST_FREQUENCY, frequency_hz, error);
+}
+
+/* As in perf, a bare number counts pages. */
+static bool set_ring_size(void *settings, const char *value, struct error *error)
+{
+    uint64_t *size = &sampling_of(settings)->ring_size;
+    uint64_t pages;
+    if (text_to_u64(value, &pages))
+        *size = MIN_OF(pages, UINT32_MAX) * (uint64_t)sysconf(_SC_PAGESIZE);
+    else if (!text_to_size(value, size))
+        *size = 0;
+    return (*size && *size <= 1024 * MIB) ||
+           error_set(error, ERROR_USAGE, "'%s' is not a number of pages or a size, up to 1G%s",
+                     value,
+                     strchr(value, ',') ? "; for a trace's buffer, use --snapshot=SIZE" : "");
 }
 
 static bool set_period(void *settings, const char *value, struct error *error)
@@ -94,22 +152,30 @@ static bool set_period(void *settings, const char *value, struct error *error)
 static bool set_call_graph(void *settings, const char *value, struct error *error)
 {
     struct sampling_options *sampling = sampling_of(settings);
-    uint64_t size = DEFAULT_STACK_DUMP_SIZE;
-    if (text_equal(value, "fp"))
+    AUTO_FREE char *mode = xstrndup(value, strcspn(value, ","));
+    const char *limit = value[strlen(mode)] ? value + strlen(mode) + 1 : NULL;
+    if (strcasecmp(mode, "fp") == 0)
         sampling->call_graph = CALL_GRAPH_FP;
-    else if (text_equal(value, "lbr"))
-        sampling->call_graph = CALL_GRAPH_LBR;
-    else if (text_equal(value, "none"))
-        sampling->call_graph = CALL_GRAPH_NONE;
-    else if (text_equal(value, "dwarf") || text_starts_with(value, "dwarf,"))
+    else if (strcasecmp(mode, "dwarf") == 0)
         sampling->call_graph = CALL_GRAPH_DWARF;
+    else if (strcasecmp(value, "lbr") == 0)
+        sampling->call_graph = CALL_GRAPH_LBR;
+    else if (strcasecmp(value, "none") == 0 || strcasecmp(value, "no") == 0)
+        sampling->call_graph = CALL_GRAPH_NONE;
     else
-        return error_set(error, ERROR_USAGE, "'%s' is not dwarf, dwarf,BYTES, fp, lbr or none",
-                         value);
-    const char *comma = strchr(value, ',');
-    if (comma && !option_to_u64(comma + 1, 8, MAX_STACK_DUMP_SIZE, &size, error))
-        return false;
-    sampling->stack_dump_size = (uint32_t)align_up(size, 8);
+        return error_set(error, ERROR_USAGE,
+                         "'%s' is not dwarf, dwarf,BYTES, fp, fp,DEPTH, lbr or none", value);
+    sampling->stack_dump_size = DEFAULT_STACK_DUMP_SIZE;
+    if (!limit)
+        return true;
+    if (sampling->call_graph == CALL_GRAPH_FP)
+        return option_to_u64(limit, 1, UINT16_MAX, &sampling->max_depth, error);
+    /* "64k" means as much as there can be. */
+    uint64_t size;
+    if (!text_to_size(limit, &size) || size < 8 || size > 64 * KIB)
+        return error_set(error, ERROR_USAGE, "'%s' is not a size from 8 to %d bytes", limit,
+                         MAX_STACK_DUMP_SIZE);
+    sampling->stack_dump_size = (uint32_t)MIN_OF(align_up(size, 8), MAX_STACK_DUMP_SIZE);
     return true;
 }
 
@@ -120,7 +186,7 @@ static bool set_trace(void *settings, const char *value, struct error *error)
                                      : text_equal(value, "coresight") ? TRACE_CORESIGHT
                                      : text_equal(value, "emulated")  ? TRACE_EMULATED
                                                                       : TRACE_NONE;
-    ((struct record_options *)settings)->trace = source;
+    options_of(settings)->trace = source;
     return source != TRACE_NONE ||
            error_set(error, ERROR_USAGE, "'%s' is not pt, coresight or emulated", value);
 }
@@ -139,36 +205,108 @@ static bool set_off_cpu(void *settings, const char *value, struct error *error)
     return true;
 }
 
-static struct trace_options *tracing_of(void *settings)
-{
-    return &((struct record_options *)settings)->tracing;
-}
-
 static bool add_filter(void *settings, const char *value, struct error *error)
 {
     (void)error;
-    vec_push(&tracing_of(settings)->filters, value);
+    vec_push(&options_of(settings)->tracing.filters, value);
     return true;
 }
 
 static bool set_snapshot(void *settings, const char *value, struct error *error)
 {
-    (void)value, (void)error;
-    tracing_of(settings)->is_snapshot = true;
-    return true;
+    struct snapshot_options *snapshots = &options_of(settings)->snapshots;
+    snapshots->is_asked = true;
+    return !value || (text_to_size(value, &snapshots->size) && snapshots->size >= 64 * KIB) ||
+           error_set(error, ERROR_USAGE, "'%s' is not a size of at least 64K, such as 100M", value);
+}
+
+/* No function's name starts with a digit, and "::" is part of a name. */
+static const char *duration_in_trigger(const char *trigger)
+{
+    const char *colon = strrchr(trigger, ':');
+    if (!colon || colon == trigger || colon[-1] == ':')
+        return NULL;
+    const char first = colon[1 + strspn(colon + 1, " >")];
+    return isdigit((unsigned char)first) || first == '.' || first == '-' ? colon + 1 : NULL;
 }
 
 static bool set_trigger(void *settings, const char *value, struct error *error)
 {
-    if (tracing_of(settings)->trigger)
+    struct snapshot_options *snapshots = &options_of(settings)->snapshots;
+    if (snapshots->trigger)
         return error_set(error, ERROR_USAGE, "there can be only one; drop the other");
-    tracing_of(settings)->trigger = value;
+    const char *duration = duration_in_trigger(value);
+    snapshots->trigger = ((struct record_settings *)settings)->trigger =
+        xstrndup(value, duration ? (size_t)(duration - 1 - value) : strlen(value));
+    /* A bare number could be seconds, milliseconds or a line. */
+    return !duration ||
+           (text_to_duration_in(duration + strspn(duration, " >"), 0, &snapshots->trigger_ns) &&
+            snapshots->trigger_ns) ||
+           error_set(error, ERROR_USAGE, "'%s' is not a time above zero with a unit, as in %s:20ms",
+                     duration, snapshots->trigger);
+}
+
+/* "FROM-TO", of which a bare start has the unit of the end: "1-2s". */
+static bool parse_range(char *range, u64_vec *times_ns)
+{
+    const char *from = strsep(&range, "-");
+    const char *to = range ?: "";
+    const char *unit = to + strspn(to, "0123456789." TEXT_BLANKS);
+    AUTO_FREE char *start =
+        xasprintf("%s%s", from, from[strspn(from, "0123456789." TEXT_BLANKS)] ? "" : unit);
+    uint64_t from_ns, to_ns;
+    if (!text_to_duration_in(start, NS_PER_MS, &from_ns) ||
+        (times_ns->count && (times_ns->count % 2 || from_ns < *vec_last(times_ns))))
+        return false;
+    vec_push(times_ns, from_ns);
+    if (!*to)
+        return true;
+    if (!text_to_duration_in(to, NS_PER_MS, &to_ns) || to_ns <= from_ns)
+        return false;
+    vec_push(times_ns, to_ns);
+    return true;
+}
+
+bool option_to_delay(const char *value, struct control_options *control, struct error *error)
+{
+    u64_vec *times_ns = &control->switch_times_ns;
+    times_ns->count = 0;
+    AUTO_FREE char *list = xstrdup(value);
+    for (char *rest = text_equal(value, "-1") ? NULL : list; rest;)
+        if (!parse_range(strsep(&rest, ","), times_ns))
+            return error_set(error, ERROR_USAGE,
+                             "'%s' is not -1, a time such as 500 (ms) or 2s, or ascending ranges "
+                             "such as 1s-2s,5s-6s",
+                             value);
+    if (times_ns->count == 1 && times_ns->items[0] == 0)
+        times_ns->count = 0;
+    control->starts_paused = times_ns->count || text_equal(value, "-1");
+    return true;
+}
+
+bool check_control_usage(const struct control_options *control, struct error *error)
+{
+    return !control->starts_paused || control->switch_times_ns.count || control->channel ||
+           error_set(error, ERROR_USAGE,
+                     "-D -1 starts paused, and nothing would resume; add --control fifo:PATH, and "
+                     "write 'enable' there");
+}
+
+static bool set_delay(void *settings, const char *value, struct error *error)
+{
+    return option_to_delay(value, &options_of(settings)->control, error);
+}
+
+static bool set_control(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    options_of(settings)->control.channel = value;
     return true;
 }
 
 static bool set_runtimes(void *settings, const char *value, struct error *error)
 {
-    struct runtime_choice *choice = &((struct record_options *)settings)->runtimes;
+    struct runtime_choice *choice = &options_of(settings)->runtimes;
     AUTO_FREE char *list = xstrdup(value);
     for (char *rest = list; rest;)
         if (!runtime_choice_add(choice, strsep(&rest, ","), error))
@@ -184,7 +322,7 @@ static bool set_scripts(void *settings, const char *value, struct error *error)
                                         [SCRIPTS_COMPARE] = "compare",
                                         [SCRIPTS_NONE] = "none"};
     for (size_t choice = 0; choice < ARRAY_COUNT(names); choice++) {
-        ((struct record_options *)settings)->scripts = (enum script_choice)choice;
+        options_of(settings)->scripts = (enum script_choice)choice;
         if (text_equal(value, names[choice]))
             return true;
     }
@@ -193,7 +331,7 @@ static bool set_scripts(void *settings, const char *value, struct error *error)
 
 static struct probe_requests *probes_of(void *settings)
 {
-    return &((struct record_options *)settings)->probes;
+    return &options_of(settings)->probes;
 }
 
 static bool add_probe(void *settings, const char *value, struct error *error)
@@ -242,6 +380,7 @@ const struct command_option record_option_table[] = {
     {"output", 'o', "FILE", .apply = set_output,
      .help = "write to FILE (default: " DEFAULT_OUTPUT ");\nan earlier one is kept as FILE.old"},
     {"pid", 'p', "PID,...", .apply = add_pids, .help = "record running processes"},
+    {"tid", 't', "TID,...", .apply = add_tids, .help = "record only these running threads"},
     {"all-cpus", 'a', .apply = set_system_wide, .help = "record everything that runs"},
     {"duration", 0, "SECONDS", .apply = set_duration,
      .help = "stop after this time, and end PROGRAM"},
@@ -250,8 +389,10 @@ const struct command_option record_option_table[] = {
     {"event", 'e', "EVENT,...", .apply = add_events,
      .help = "what to sample (default: cycles, else cpu-clock);\n"
              "for example page-faults, cycles:u, r01c2,\n"
-             "cpu/event=0x3c/ or {cycles,instructions}"},
-    {"freq", 'F', "HZ", .apply = set_frequency, .help = "samples per second (default: 999)"},
+             "cpu/event=0x3c/, {cycles,instructions} or\n"
+             "sched:sched_switch"},
+    {"freq", 'F', "HZ", .apply = set_frequency,
+     .help = "samples per second, or max (default: 999)"},
     {"count", 'c', "PERIOD", .apply = set_period, .help = "one sample every PERIOD events instead"},
     {"call-graph", 0, "MODE", .apply = set_call_graph, .choices = "dwarf fp lbr none",
      .help = "dwarf[,BYTES]: copy the top of the stack\n"
@@ -259,6 +400,12 @@ const struct command_option record_option_table[] = {
              "fp: follow frame pointers\n"
              "lbr: take the calls that an Intel CPU remembers\n"
              "none: record no callers"},
+    {"callers", 'g', .apply = change_nothing, .help = "record callers, as tracer does anyway"},
+    {"mmap-pages", 'm', "PAGES", .apply = set_ring_size,
+     .help = "the buffer of each CPU, in pages or as a size\n(default: by the rate of samples)"},
+    {"compression-level", 'z', "N", .value_is_optional = true, .apply = change_nothing,
+     .help = "compress samples, as tracer does anyway"},
+    {"quiet", 'q', .apply = set_quiet, .help = "print only errors"},
     {"runtime", 0, "NAME,...", .apply = set_runtimes,
      .help = "make julia, mono, node, python, java or dotnet name\n"
              "its generated code, or none (default: as PROGRAM is)"},
@@ -287,28 +434,42 @@ const struct command_option record_option_table[] = {
              "(default: hardware if there is any)"},
     {"filter", 0, "FUNC|MODULE", .apply = add_filter,
      .help = "with a hardware trace: only this code"},
-    {"snapshot", .apply = set_snapshot,
-     .help = "with a hardware trace: keep only the latest part,\n"
-             "at the end, on Ctrl-C and on each SIGUSR2"},
-    {"trigger", 0, "FUNC", .apply = set_trigger,
-     .help = "with a hardware trace: keep what led up to\nthe first call of FUNC"},
+    {"snapshot", 'S', "SIZE", .value_is_optional = true, .apply = set_snapshot,
+     .help = "keep only the latest part (default: 32M), at the\n"
+             "end, on Ctrl-C and on each SIGUSR2"},
+    {"trigger", 0, "FUNC[:DURATION]", .apply = set_trigger,
+     .help = "keep what led up to the first call of FUNC, or to\n"
+             "the first that takes longer, as in handle:20ms"},
+    {"delay", 'D', "MS", .apply = set_delay, .help = DELAY_HELP},
+    {"control", 0, "CHANNEL", .apply = set_control, .help = CONTROL_HELP},
     {0},
 };
 
-/* The first option that only a hardware trace takes, or NULL. */
-static const char *hardware_trace_option(const struct trace_options *tracing)
-{
-    return tracing->filters.count ? "--filter"
-           : tracing->trigger     ? "--trigger"
-           : tracing->is_snapshot ? "--snapshot"
-                                  : NULL;
-}
+const struct option_hint record_option_hints[] = {
+    {"-C --cpu", "use -a, or start the program with 'taskset -c LIST'"},
+    {"-u --uid", "use -p \"$(pgrep -u USER)\""},
+    {"-G --cgroup", "use -p \"$(cat /sys/fs/cgroup/NAME/cgroup.procs)\""},
+    {"-i --no-inherit", "children are always recorded; 'tracer report --thread' leaves them out"},
+    {"-k --clockid", "drop it: samples are timed by CLOCK_MONOTONIC, and JIT code is named"},
+    {"-s --stat -T --timestamp -P --period -R --raw-samples -B --no-buildid -N --no-buildid-cache "
+     "--buildid-all --buildid-mmap --aio --threads",
+     "drop it: tracer needs no such option"},
+    {"-j --branch-filter", "use -b, which takes every kind of branch"},
+    {"--all-user --all-kernel", "add :u or :k to the event, as in -e cycles:u"},
+    {"--overwrite --switch-output --tail-synthesize", "use --snapshot"},
+    {"--switch-events", "use --off-cpu"},
+    {"-r --realtime", "start tracer with chrt; if samples are lost, try -m"},
+    {"--timeout", "tracer calls it --duration"},
+    {0},
+};
 
 const char *obstacle_to_emulation(const struct record_options *options)
 {
-    return options->pids.count       ? "-p"
-           : options->is_system_wide ? "-a"
-                                     : hardware_trace_option(&options->tracing);
+    return options->takes_only_threads      ? "-t"
+           : options->pids.count            ? "-p"
+           : options->is_system_wide        ? "-a"
+           : options->tracing.filters.count ? "--filter"
+                                            : NULL;
 }
 
 /* The first option that applies only to samples, or NULL. */
@@ -317,6 +478,7 @@ static const char *sampling_option(const struct sampling_options *sampling)
     return sampling->event_lists.count ? "-e"
            : sampling->frequency_hz    ? "-F"
            : sampling->period          ? "-c"
+           : sampling->ring_size       ? "-m"
            : sampling->wants_branches  ? "-b"
            : sampling->wants_off_cpu   ? "--off-cpu"
            : sampling->stack_dump_size ? "--call-graph"
@@ -325,11 +487,11 @@ static const char *sampling_option(const struct sampling_options *sampling)
 
 static bool check_trace_usage(const struct record_options *options, struct error *error)
 {
-    if (options->trace == TRACE_NONE) {
-        const char *option = hardware_trace_option(&options->tracing);
-        return !option ||
-               error_set(error, ERROR_USAGE, "%s applies to a branch trace; add --trace", option);
-    }
+    if (options->trace == TRACE_NONE)
+        return !options->tracing.filters.count ||
+               error_set(error, ERROR_USAGE,
+                         "--filter applies to a hardware trace, with --trace; to narrow down "
+                         "samples, use 'tracer report --focus'");
     if (sampling_option(&options->sampling))
         return error_set(error, ERROR_USAGE,
                          "%s applies to samples, and --trace takes none; drop one of them",
@@ -372,11 +534,15 @@ bool record_options_check(const struct record_options *options, struct error *er
                          "-b and --call-graph lbr both take the CPU's branch records; drop one of "
                          "them");
     return check_program_is_no_pid(&options->pids, options->program, error) &&
-           check_probe_usage(options, error) && check_trace_usage(options, error);
+           check_control_usage(&options->control, error) && check_probe_usage(options, error) &&
+           check_trace_usage(options, error);
 }
 
-void record_options_free(struct record_options *options)
+void record_settings_free(struct record_settings *settings)
 {
+    struct record_options *options = &settings->options;
+    free(settings->trigger);
+    vec_free(&options->control.switch_times_ns);
     vec_free(&options->pids);
     vec_free(&options->tracing.filters);
     probe_requests_free(&options->probes);

@@ -15,6 +15,7 @@ enum {
 struct stat_settings {
     struct stat_options options;
     const char *output_path;
+    const char *separator; /* of -x, or NULL */
     bool json;
 };
 
@@ -37,7 +38,39 @@ static bool set_repeats(void *settings, const char *value, struct error *error)
 
 static bool add_pids(void *settings, const char *value, struct error *error)
 {
-    return option_to_pids(value, &options_of(settings)->pids, error);
+    struct stat_options *options = options_of(settings);
+    return option_to_targets(value, false, &options->pids, &options->takes_only_threads, error);
+}
+
+static bool add_tids(void *settings, const char *value, struct error *error)
+{
+    struct stat_options *options = options_of(settings);
+    return option_to_targets(value, true, &options->pids, &options->takes_only_threads, error);
+}
+
+static bool add_detail(void *settings, const char *value, struct error *error)
+{
+    (void)value, (void)error;
+    options_of(settings)->detail++;
+    return true;
+}
+
+static bool set_delay(void *settings, const char *value, struct error *error)
+{
+    return option_to_delay(value, &options_of(settings)->control, error);
+}
+
+static bool set_control(void *settings, const char *value, struct error *error)
+{
+    (void)error;
+    options_of(settings)->control.channel = value;
+    return true;
+}
+
+static bool set_separator(void *settings, const char *value, struct error *error)
+{
+    ((struct stat_settings *)settings)->separator = text_equal(value, "\\t") ? "\t" : value;
+    return *value || error_set(error, ERROR_USAGE, "the separator is empty; write -x,");
 }
 
 static bool set_system_wide(void *settings, const char *value, struct error *error)
@@ -66,8 +99,11 @@ static bool set_output(void *settings, const char *value, struct error *error)
     return true;
 }
 
-static bool check_usage(const struct stat_options *options, struct error *error)
+static bool check_usage(const struct stat_settings *settings, struct error *error)
 {
+    const struct stat_options *options = &settings->options;
+    if (settings->json && settings->separator)
+        return error_set(error, ERROR_USAGE, "-x and --json both set the format; drop one of them");
     if (options->pids.count && options->is_system_wide)
         return error_set(error, ERROR_USAGE, "-a already includes every process; drop -a or -p");
     if (!options->program && !options->pids.count && !options->is_system_wide)
@@ -77,7 +113,8 @@ static bool check_usage(const struct stat_options *options, struct error *error)
     if (options->repeats > 1 && !options->program && !options->duration_ns)
         return error_set(error, ERROR_USAGE,
                          "-r needs runs that end; give a program or --duration");
-    return check_program_is_no_pid(&options->pids, options->program, error);
+    return check_control_usage(&options->control, error) &&
+           check_program_is_no_pid(&options->pids, options->program, error);
 }
 
 static char *describe_target(const struct stat_options *options)
@@ -99,7 +136,7 @@ static int count(const struct stat_settings *settings)
     const struct stat_options *options = &settings->options;
     struct error error;
     struct output_file output;
-    if (!check_usage(options, &error) || !output_file_open(&output, settings->output_path, &error))
+    if (!check_usage(settings, &error) || !output_file_open(&output, settings->output_path, &error))
         return command_fail(&stat_command, &error);
     AUTO_FREE char *target = describe_target(options);
     if (!options->program && !options->duration_ns && isatty(STDERR_FILENO))
@@ -117,6 +154,8 @@ static int count(const struct stat_settings *settings)
         say_notice(*line);
     if (settings->json)
         stat_print_json(output.stream, &table, target, status);
+    else if (settings->separator)
+        stat_print_fields(output.stream, &table, settings->separator);
     else
         stat_print_text(output.stream, &table, target);
     return output_file_commit(&output, &error) ? status : command_fail(&stat_command, &error);
@@ -130,6 +169,7 @@ static int run_stat(int argc, char **argv)
     occupy_closed_standard_streams();
     const int status = count(&settings);
     vec_free(&settings.options.pids);
+    vec_free(&settings.options.control.switch_times_ns);
     vec_free(&settings.options.event_lists);
     return status;
 }
@@ -138,14 +178,34 @@ static const struct command_option stat_option_table[] = {
     {"event", 'e', "EVENT,...", .apply = add_events,
      .help = "what to count, as 'tracer list' names it;\n"
              "{A,B} counts A and B at the same times"},
+    {"detailed", 'd', .apply = add_detail,
+     .help = "add the data caches; twice and thrice add more"},
     {"repeat", 'r', "N", .apply = set_repeats, .help = "run N times; show the mean and the spread"},
     {"pid", 'p', "PID,...", .apply = add_pids, .help = "count in running processes"},
+    {"tid", 't', "TID,...", .apply = add_tids, .help = "count in these threads only"},
     {"all-cpus", 'a', .apply = set_system_wide, .help = "count in everything that runs"},
     {"duration", 0, "SECONDS", .apply = set_duration,
      .help = "stop after this time, and end PROGRAM"},
-    {"json", .apply = set_json, .help = "print one JSON object"},
+    {"delay", 'D', "MS", .apply = set_delay, .help = DELAY_HELP},
+    {"control", 0, "CHANNEL", .apply = set_control, .help = CONTROL_HELP},
+    {"field-separator", 'x', "SEP", .apply = set_separator,
+     .help = "print a line of fields for each event, as perf does"},
+    {"json", 'j', .apply = set_json, .help = "print one JSON object"},
     {"output", 'o', "FILE", .apply = set_output,
      .help = "write to FILE, apart from PROGRAM's own output"},
+    {0},
+};
+
+static const struct option_hint stat_hints[] = {
+    {"--timeout", "tracer calls it --duration, and takes 500ms or 2s"},
+    {"--log-fd --append", "the results go to standard output, or to the file of -o"},
+    {"-I --interval-print", "for a series, use -r N with --duration, and --json"},
+    {"-C --cpu -A --no-aggr --per-core --per-socket", "tracer adds up all CPUs"},
+    {"--per-thread", "-t TID counts in one thread"},
+    {"--all-user --all-kernel", "add :u or :k to each event"},
+    {"-g --group", "write a group as -e '{A,B}'"},
+    {"-B --big-num --no-big-num", "-x and --json print plain numbers"},
+    {"-M --metrics --topdown", "tracer shows the ratios of the events that it counts; try -d"},
     {0},
 };
 
@@ -158,6 +218,7 @@ const struct command stat_command = {
         "status. With -p or -a it counts in those instead, until PROGRAM ends, the duration has\n"
         "passed or Ctrl-C is pressed.",
     .options = stat_option_table,
+    .hints = stat_hints,
     .runs_program = true,
     .run = run_stat,
 };

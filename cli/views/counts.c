@@ -4,6 +4,7 @@
 #include "formats/json.h"
 #include "sampler/stat/metrics.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -144,6 +145,42 @@ void stat_print_text(FILE *out, const struct count_table *table, const char *tar
     print_time(out, table, "elapsed", &table->elapsed_ns);
     print_time(out, table, "user", &table->user_ns);
     print_time(out, table, "system", &table->system_ns);
+}
+
+static void print_fields(FILE *out, const struct count_table *table, const struct count_row *row,
+                         const char *separator)
+{
+    const struct spread spread = spread_of(&row->values);
+    const size_t runs = table->elapsed_ns.count;
+    if (row->state != COUNT_OK)
+        fprintf(out, "<%s>", count_state_text(row->state));
+    else if (count_is_clock(row))
+        fprintf(out, "%.2f", spread.mean / 1e6);
+    else
+        fprintf(out, "%.*f", row->unit ? 2 : 0, spread.mean * row->scale);
+    AUTO_BUFFER byte_buffer name = {0};
+    text_append_printable(&name, row->name);
+    fprintf(out, "%s%s%s%s%s", separator, count_is_clock(row) ? "msec" : row->unit ?: "", separator,
+            buffer_text(&name), separator);
+    /* perf gives the standard error of the mean. */
+    if (runs > 1)
+        fprintf(out, "%.2f%%%s",
+                spread.mean > 0 ? 100 * spread.deviation / sqrt((double)runs) / spread.mean : 0,
+                separator);
+    fprintf(out, "%" PRIu64 "%s%.2f%s", row->running_ns / MAX_OF(runs, 1), separator,
+            100 * running_share(row), separator);
+    struct metric metric;
+    if (metric_of(table, row, &metric))
+        fprintf(out, "%.3f%s%s%s\n", (metric.kind == METRIC_SHARE ? 100 : 1) * metric.value,
+                separator, metric.kind == METRIC_SHARE ? "% " : "", metric.label);
+    else
+        fprintf(out, "%s\n", separator);
+}
+
+void stat_print_fields(FILE *out, const struct count_table *table, const char *separator)
+{
+    vec_foreach (row, &table->rows)
+        print_fields(out, table, row, separator);
 }
 
 static void write_values(struct json_writer *json, const u64_vec *values)

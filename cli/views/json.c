@@ -1,4 +1,5 @@
 #include "cli/views/compilations.h"
+#include "cli/views/extent.h"
 #include "cli/views/pauses.h"
 #include "cli/views/probes.h"
 #include "cli/views/scripts.h"
@@ -121,6 +122,7 @@ void print_json(const struct view *view)
     json_write_object_start(json, NULL);
     json_write_text(json, "target", profile->target);
     json_write_u64(json, "duration_ns", profile->duration_ns);
+    write_extent_json(json, &profile->extent);
     write_events(json, view);
     json_write_text(json, "event", view_event(view)->name);
     json_write_u64(json, "lost", profile->lost);

@@ -1,5 +1,6 @@
 #include "cli/terminal/layout.h"
 #include "cli/terminal/terminal.h"
+#include "cli/views/extent.h"
 #include "cli/views/scripts.h"
 #include "cli/views/work.h"
 #include "core/base/text.h"
@@ -55,8 +56,13 @@ static void describe_sampling(const struct view *view, byte_buffer *out)
     }
     buffer_printf(out, "%s %s%s of %s", count_text(totals->samples).text,
                   event->is_probe ? "hit" : "sample", plural(totals->samples), event->name);
+    /* Short-lived threads may have been sampled faster. */
+    const bool was_faster =
+        event->unit == UNIT_NANOSECONDS && event->frequency &&
+        totals->weight < totals->samples * (NS_PER_SECOND / event->frequency) / 10 * 9;
     if (event->frequency)
-        buffer_printf(out, " at %s Hz", count_text(event->frequency).text);
+        buffer_printf(out, " at %s Hz%s", count_text(event->frequency).text,
+                      was_faster ? " or more" : "");
     else if (event->period)
         buffer_printf(out, ", one in %s", count_text(event->period).text);
     if (event->unit == UNIT_NANOSECONDS)
@@ -88,9 +94,33 @@ static void describe_evidence(const struct view *view, byte_buffer *out)
     if (profile->throttled)
         buffer_printf(out, "; the kernel throttled sampling %s time%s",
                       count_text(profile->throttled).text, plural(profile->throttled));
+    if (profile->lost > totals->samples / 20 && !profile->probes.probes.count)
+        buffer_append_text(out, "; record with a smaller --call-graph dwarf,BYTES or a larger -m");
     buffer_append_u8(out, '.');
     if (view_is_distorted(view))
         buffer_printf(out, " %s", DISTORTION_WARNING);
+}
+
+static void describe_unsampled(const struct view *view, byte_buffer *out)
+{
+    const uint64_t unsampled = view->report->summary.unsampled;
+    if (!unsampled)
+        return;
+    const struct profile_event *event = &view->profile->events.items[0];
+    const uint64_t counted = view->profile->extent.counted;
+    const bool is_time = event->unit == UNIT_NANOSECONDS;
+    struct short_text (*const text)(uint64_t) = is_time ? duration_text : count_text;
+    buffer_printf(out, "The kernel counted %s %s%s, of which %s (%.0f%%) %s in no sample: ",
+                  text(counted).text, is_time ? "of CPU time" : "", is_time ? "" : event->name,
+                  text(unsampled).text, 100.0 * (double)unsampled / (double)counted,
+                  is_time ? "is" : "are");
+    /* A clock counts in the kernel even when it may not sample there. */
+    if (is_time && event->is_user_only)
+        buffer_append_text(out, "time in the kernel, ");
+    if (view->profile->lost || view->profile->throttled)
+        buffer_append_text(out, "samples that were lost or throttled, ");
+    buffer_append_text(out, "what each thread ran after its last sample. Threads and processes "
+                            "that live briefly need a higher -F.");
 }
 
 static void describe_trace(const struct view *view, byte_buffer *out)
@@ -117,7 +147,9 @@ static void describe_gaps(const struct view *view, byte_buffer *out)
         uint64_t count;
         const char *cause;
     } gaps[] = {{trace->gaps.overflows, "overflow in the CPU"},
-                {trace->gaps.losses, "lost trace"},
+                {trace->gaps.losses, view->profile->extent.periods.count > 1
+                                         ? "trace that was left out"
+                                         : "lost trace"},
                 {trace->gaps.missing_code, "missing code"},
                 {trace->gaps.damage, "trace that does not fit the code"}};
     for (size_t i = 0; i < ARRAY_COUNT(gaps); i++)
@@ -164,9 +196,13 @@ static void describe_selection(const struct view *view, byte_buffer *out)
 void summary_append_paragraphs(const struct view *view, byte_buffer *out)
 {
     void (*const parts[])(const struct view *, byte_buffer *) = {
+        describe_extent,
         view_is_traced(view) ? describe_trace : describe_sampling,
-        view_is_traced(view) ? describe_gaps : describe_evidence, describe_scripts,
-        describe_selection, describe_work};
+        view_is_traced(view) ? describe_gaps : describe_evidence,
+        describe_unsampled,
+        describe_scripts,
+        describe_selection,
+        describe_work};
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++) {
         AUTO_BUFFER byte_buffer line = {0};
         parts[i](view, &line);

@@ -28,6 +28,29 @@ static uint64_t time_of_kind(const struct profile *profile, enum time_kind kind)
     return 0;
 }
 
+/* Every thread ends in a part of a period, so a little is always missing. */
+static uint64_t find_unsampled(const struct selection *selection)
+{
+    enum {
+        LEAST_PERCENT = 10,
+        LEAST_PERIODS = 20,
+    };
+    const struct profile *whole = &selection->profile;
+    while (whole->base)
+        whole = whole->base;
+    const uint64_t counted = whole->extent.counted;
+    if (!counted || (selection->event != 0 && selection_event(selection)->time != TIME_WALL))
+        return 0;
+    const struct profile_event *event = &whole->events.items[0];
+    const struct profile_totals seen = profile_event_totals(whole, 0);
+    const uint64_t missing = counted - MIN_OF(counted, seen.weight);
+    const uint64_t period = event->frequency && event->unit == UNIT_NANOSECONDS
+                                ? NS_PER_SECOND / event->frequency
+                                : event->period ?: seen.weight / MAX_OF(seen.samples, 1);
+    return missing >= counted / 100 * LEAST_PERCENT && missing / LEAST_PERIODS >= period ? missing
+                                                                                         : 0;
+}
+
 struct summary summary_of(const struct selection *selection)
 {
     const struct profile *profile = &selection->profile;
@@ -39,6 +62,7 @@ struct summary summary_of(const struct selection *selection)
                                                    ? summary.totals
                                                    : profile_event_totals(profile, event)});
     add_threads(&summary, selection);
+    summary.unsampled = find_unsampled(selection);
     if (selection_event(selection)->time == TIME_WALL)
         for (enum time_kind kind = TIME_ON_CPU; kind < TIME_WALL; kind++)
             summary.parts_ns[kind] = time_of_kind(profile, kind);

@@ -19,6 +19,9 @@ struct summary {
     VEC(struct event_row) events;   /* those that are not hidden */
     VEC(struct thread_row) threads; /* those with some of the selected event */
     uint64_t parts_ns[TIME_WALL]; /* of wall-clock time, if that is the event; by enum time_kind */
+    /* Of the first event before any filter, if much of what the kernel counted is in no sample and
+       the selection is about that event; else zero. */
+    uint64_t unsampled;
 };
 
 struct summary summary_of(const struct selection *selection);

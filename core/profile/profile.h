@@ -11,6 +11,7 @@
 #include "core/base/stack_table.h"
 #include "core/base/string_pool.h"
 #include "core/profile/compilations.h"
+#include "core/profile/extent.h"
 #include "core/profile/flow.h"
 #include "core/profile/handlers.h"
 #include "core/profile/labels.h"
@@ -270,6 +271,7 @@ struct profile {
     struct compile_log compilations;
     struct pause_log pauses;
     struct profile_trace trace;
+    struct profile_extent extent;
     struct script_evidence scripts[MAX_SCRIPT_LANGUAGES];
     bool (*is_known_dispatcher)(const char *name); /* to any runtime; NULL if none is */
     struct dispatch_role (*dispatch_role_of)(const char *name, const char *language); /* or NULL */

@@ -14,6 +14,15 @@ static inline struct perf_event_header perf_record_header(struct bytes record)
     return header;
 }
 
+/* Steps over one of a run of whole records. Empty at their end. */
+static inline struct bytes perf_record_next(struct cursor *records)
+{
+    struct cursor ahead = *records;
+    const size_t size = perf_record_header(cursor_rest(&ahead)).size;
+    return size < sizeof(struct perf_event_header) ? (struct bytes){0}
+                                                   : cursor_bytes(records, size);
+}
+
 /* For other records: begin, append the body, then end with the position that begin returned. */
 static inline size_t perf_record_begin(byte_buffer *out, uint32_t type, uint16_t misc)
 {

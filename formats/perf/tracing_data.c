@@ -32,11 +32,13 @@ void tracing_data_encode(const struct tracing_data *data, byte_buffer *out)
     append_name(out, "header_event");
     append_file(out, data->header_event);
     buffer_append_u32(out, 0); /* ftrace's own events */
-    buffer_append_u32(out, 1); /* systems */
-    append_name(out, data->system);
+    /* A system may be listed more than once, so each has one event. */
     buffer_append_u32(out, (uint32_t)data->formats.count);
-    vec_foreach (format, &data->formats)
-        append_file(out, *format);
+    vec_foreach (format, &data->formats) {
+        append_name(out, format->system);
+        buffer_append_u32(out, 1);
+        append_file(out, format->text);
+    }
     buffer_append_u32(out, 0); /* bytes of kernel symbols */
     buffer_append_u32(out, 0); /* of printk formats */
     buffer_append_u64(out, 0); /* of saved command lines */

@@ -7,12 +7,16 @@
 #include "core/base/hash.h"
 #include "core/base/string_pool.h"
 
+struct tracepoint_format {
+    const char *system;
+    const char *text;
+};
+
 /* The texts are those of files in tracefs, and are borrowed. */
 struct tracing_data {
     const char *header_page;
     const char *header_event;
-    const char *system; /* the one group that all the events are in */
-    string_vec formats;
+    VEC(struct tracepoint_format) formats;
     uint32_t page_size;
 };
 

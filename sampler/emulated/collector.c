@@ -27,6 +27,10 @@ void collector_close(struct collector *collector)
     collector->writer = NULL;
     keeper_destroy(collector->keeper);
     collector->keeper = NULL;
+    excerpt_destroy(collector->excerpt);
+    collector->excerpt = NULL;
+    vec_free(&collector->stored_buffers);
+    buffer_free(&collector->round);
     id_map_free(&collector->seen_tids);
     id_map_free(&collector->listed_binaries);
     buffer_free(&collector->records);
@@ -90,7 +94,7 @@ static bool take_records(struct collector *collector, struct channel *channel, s
         struct cursor ahead = cursor;
         const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
         const struct bytes record = cursor_bytes(&cursor, header.size);
-        if (record.size < sizeof header)
+        if (record.size < sizeof header || header.type >= PERF_TOOL_RECORD_FIRST)
             return fail_as_damaged(error);
         if (header.type == PERF_RECORD_MMAP2)
             list_binary(collector, record);
@@ -100,27 +104,24 @@ static bool take_records(struct collector *collector, struct channel *channel, s
 }
 
 /* perf finds CoreSight's AUX records only if they are not compressed. */
-static bool write_aux(struct collector *collector, const struct channel *channel, uint64_t size,
-                      uint64_t flags, uint64_t time, struct error *error)
+static bool write_aux(struct collector *collector, struct perf_sample_id id, struct perf_aux aux,
+                      struct error *error)
 {
-    const struct perf_sample_id id = id_of(channel, time);
-    const struct perf_aux aux = {
-        .aux_offset = buffer_of(collector, channel)->aux_offset,
-        .size = size,
-        .flags = flags | (collector->arch == ARCH_ARM64 ? AUX_FLAG_UNFORMATTED : 0),
-    };
+    aux.flags |= collector->arch == ARCH_ARM64 ? AUX_FLAG_UNFORMATTED : 0;
     AUTO_BUFFER byte_buffer record = {0};
     perf_aux_append(attr_of(collector), &id, &aux, &record);
     return perf_writer_add_plain(collector->writer, buffer_bytes(&record), error);
 }
 
 /* perf matches AUX records to chunks by thread ID and offset, and an ID can come again. */
-static struct trace_buffer begin_buffer(struct collector *collector, int32_t tid)
+static struct trace_buffer begin_buffer(struct collector *collector, const struct channel *channel)
 {
-    const uint32_t index = collector->buffer_count++;
-    const bool is_reused = id_map_get(&collector->seen_tids, (uint32_t)tid) != NO_ID;
-    id_map_put(&collector->seen_tids, (uint32_t)tid, index);
-    return (struct trace_buffer){index, is_reused ? (uint64_t)index << 40 : 0, false};
+    const uint32_t index = (uint32_t)collector->stored_buffers.count;
+    vec_push(&collector->stored_buffers, (struct stored_buffer){.pid = channel->pid});
+    const bool is_reused = id_map_get(&collector->seen_tids, (uint32_t)channel->tid) != NO_ID;
+    id_map_put(&collector->seen_tids, (uint32_t)channel->tid, index);
+    return (struct trace_buffer){
+        .index = index, .aux_offset = is_reused ? (uint64_t)index << 40 : 0, .has_begun = true};
 }
 
 static uint64_t room_of(const struct collector *collector)
@@ -133,27 +134,86 @@ bool collector_is_full(const struct collector *collector)
     return room_of(collector) == 0;
 }
 
+static bool store_chunk(struct collector *collector, struct perf_auxtrace head, struct bytes chunk,
+                        struct error *error)
+{
+    chunk.size = MIN_OF(chunk.size, room_of(collector));
+    if (chunk.size == 0)
+        return true;
+    struct stored_buffer *stored = &collector->stored_buffers.items[head.buffer];
+    const struct perf_sample_id id = {stored->pid, head.tid, -1, head.reference, EMULATED_EVENT_ID};
+    const struct perf_aux gap = {.aux_offset = stored->aux_offset,
+                                 .flags = PERF_AUX_FLAG_TRUNCATED};
+    const bool follows_gap = stored->aux_offset && stored->aux_offset != head.aux_offset;
+    stored->aux_offset = head.aux_offset + chunk.size;
+    collector->totals.trace_bytes += chunk.size;
+    /* perf 6.12 crashes on a second buffer of ETM trace, and tells threads by their context IDs. */
+    head.buffer = collector->arch == ARCH_ARM64 ? 0 : head.buffer;
+    return (!follows_gap || write_aux(collector, id, gap, error)) &&
+           write_aux(collector, id,
+                     (struct perf_aux){.aux_offset = head.aux_offset, .size = chunk.size}, error) &&
+           perf_writer_add_trace(collector->writer, head, chunk, error);
+}
+
+static bool store_round(struct collector *collector, struct bytes round, struct error *error)
+{
+    AUTO_BUFFER byte_buffer others = {0};
+    struct cursor cursor = cursor_over(round);
+    for (struct bytes record; (record = perf_record_next(&cursor)).size;) {
+        struct perf_auxtrace head;
+        if (perf_record_header(record).type != PERF_TOOL_AUXTRACE)
+            buffer_append(&others, record.data, record.size);
+        else if (perf_auxtrace_parse(record, &head) &&
+                 !store_chunk(collector, head, cursor_bytes(&cursor, head.size), error))
+            return false;
+    }
+    return perf_writer_add_plain(collector->writer, buffer_bytes(&others), error);
+}
+
+static bool pass_on(struct collector *collector, struct bytes records, struct error *error)
+{
+    if (!collector->excerpt)
+        return perf_writer_add_plain(collector->writer, records, error);
+    excerpt_add(collector->excerpt, records);
+    while (excerpt_next(collector->excerpt, &collector->round))
+        if (!store_round(collector, buffer_bytes(&collector->round), error))
+            return false;
+    return true;
+}
+
+bool collector_add_mark(struct collector *collector, struct perf_sample_id id,
+                        const struct extent_mark *mark, struct error *error)
+{
+    AUTO_BUFFER byte_buffer record = {0};
+    id.event_id = EMULATED_EVENT_ID;
+    extent_mark_append(attr_of(collector), &id, mark, &record);
+    return !collector->excerpt || pass_on(collector, buffer_bytes(&record), error);
+}
+
+/* It is the one that `chunks_taken` counts next. */
 static bool write_chunk(struct collector *collector, const struct channel *channel,
                         struct bytes chunk, uint64_t end_time, struct error *error)
 {
     struct trace_buffer *buffer = buffer_of(collector, channel);
-    chunk.size = MIN_OF(chunk.size, room_of(collector));
     if (buffer->is_ahead || chunk.size == 0)
         return true;
-    if (buffer->aux_offset == 0)
-        *buffer = begin_buffer(collector, channel->tid);
-    /* perf 6.12 crashes on a second buffer of ETM trace, and tells threads by their context IDs. */
-    const struct perf_auxtrace head = {.aux_offset = buffer->aux_offset,
+    if (!buffer->has_begun)
+        *buffer = begin_buffer(collector, channel);
+    const struct perf_auxtrace head = {.size = chunk.size,
+                                       .aux_offset = buffer->aux_offset,
                                        .reference = end_time,
-                                       .buffer = collector->arch == ARCH_ARM64 ? 0 : buffer->index,
+                                       .buffer = buffer->index,
                                        .tid = channel->tid,
                                        .cpu = -1};
-    if (!write_aux(collector, channel, chunk.size, 0, end_time, error) ||
-        !perf_writer_add_trace(collector->writer, head, chunk, error))
-        return false;
     buffer->aux_offset += chunk.size;
-    collector->totals.trace_bytes += chunk.size;
-    return true;
+    if (!collector->excerpt)
+        return store_chunk(collector, head, chunk, error);
+    if (!phase_is_recorded(channel->chunk_phases[channel->chunks_taken % CHUNKS_PER_CHANNEL]))
+        return true;
+    collector->round.count = 0;
+    perf_auxtrace_append(&head, &collector->round);
+    buffer_append(&collector->round, chunk.data, chunk.size);
+    return pass_on(collector, buffer_bytes(&collector->round), error);
 }
 
 static bool take_chunks(struct collector *collector, struct channel *channel, uint32_t written,
@@ -250,7 +310,9 @@ static bool note_native_exec(struct collector *collector, const struct channel *
                 "the trace stops where a process runs %.*s, which the emulator could not follow",
                 PATH_MAX, channel->next_program.path);
     collector->totals.trace_gaps++;
-    return write_aux(collector, channel, 0, PERF_AUX_FLAG_TRUNCATED, session_time(), error);
+    const struct perf_aux gap = {.aux_offset = buffer_of(collector, channel)->aux_offset,
+                                 .flags = PERF_AUX_FLAG_TRUNCATED};
+    return write_aux(collector, id_of(channel, session_time()), gap, error);
 }
 
 static bool retire(struct collector *collector, struct channel *channel, struct error *error)
@@ -293,21 +355,25 @@ static bool visit_all(struct collector *collector, bool is_last_visit, struct er
     for (uint32_t index = 0; index < MAX_CHANNELS && index < session->channel_count; index++)
         if (!visit(collector, &session->channels[index], is_last_visit, error))
             return false;
-    return perf_writer_add_plain(collector->writer, buffer_bytes(&collector->records), error);
+    return pass_on(collector, buffer_bytes(&collector->records), error);
+}
+
+bool collector_sweep(struct collector *collector, struct error *error)
+{
+    struct session *session = collector->session;
+    for (uint32_t index = 0; index < MAX_CHANNELS && index < session->channel_count; index++)
+        if (!take_trace_of_sleeper(collector, &session->channels[index], error))
+            return false;
+    return true;
 }
 
 static bool sweep_sleepers(struct collector *collector, struct error *error)
 {
-    struct session *session = collector->session;
     const uint64_t now = session_time();
     const bool is_due = collector->next_sweep_time && now >= collector->next_sweep_time;
     if (is_due || !collector->next_sweep_time)
         collector->next_sweep_time = now + SWEEP_INTERVAL_NS;
-    for (uint32_t index = 0; is_due && index < MAX_CHANNELS && index < session->channel_count;
-         index++)
-        if (!take_trace_of_sleeper(collector, &session->channels[index], error))
-            return false;
-    return true;
+    return !is_due || collector_sweep(collector, error);
 }
 
 bool collector_drain(struct collector *collector, struct error *error)

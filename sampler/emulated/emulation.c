@@ -6,6 +6,7 @@
 #include "sampler/emulated/plugin_image.h"
 #include "sampler/emulated/qemu.h"
 #include "sampler/emulated/trace_unit.h"
+#include "sampler/emulated/trigger.h"
 #include "sampler/output/describe.h"
 
 #include <errno.h>
@@ -18,6 +19,8 @@
 enum {
     /* Full chunks ring the doorbell. This is how soon signals and deaths are noticed. */
     VISIT_INTERVAL_MS = 10,
+    COMMAND_INTERVAL_MS = 2,
+    PHASE_CHANGE_US = 5000, /* within which a thread that runs notices one */
 };
 
 struct emulation {
@@ -172,8 +175,11 @@ static bool wrap_program(void *state, struct launch *launch, struct error *error
     if (!choose_emulator(emulation, error))
         return false;
     describe(emulation);
-    if (!open_session(emulation, error))
+    if (!open_session(emulation, error) ||
+        !emulated_trigger_place(&emulation->session->trigger, &emulation->live->options->snapshots,
+                                emulation->executable.path, error))
         return false;
+    emulation->session->phase = emulation->live->is_paused ? PHASE_IS_PAUSED : 0;
     struct next_program *next = &session_reserve_channel(emulation->session)->next_program;
     executable_announce(&emulation->executable, emulation->path, next);
     next->signal_mask = emulation->live->signals.original_mask;
@@ -181,6 +187,16 @@ static bool wrap_program(void *state, struct launch *launch, struct error *error
                                                  launch->environment, emulation->session_fd, 0);
     *launch = (struct launch){emulation->command.argv.items, emulation->command.environment.items};
     return true;
+}
+
+/* A failure is kept for stop() to report. */
+static void add_mark(struct emulation *emulation, enum extent_mark_kind kind)
+{
+    const struct perf_sample_id id = {.pid = -1, .tid = -1, .time = session_time()};
+    emulation->has_failed =
+        emulation->has_failed ||
+        !collector_add_mark(&emulation->collector, id, &(struct extent_mark){.kind = kind},
+                            &emulation->failure);
 }
 
 static bool begin_file(void *state, struct error *error)
@@ -192,8 +208,15 @@ static bool begin_file(void *state, struct error *error)
     collector->notices = emulation->live->notices;
     collector->max_size = emulation->live->options->max_size;
     collector->jit = emulation->live->jit;
-    return collector_open(collector, emulation->live->destination.fd, error) ||
-           destination_explain_failure(&emulation->live->destination, error);
+    const struct record_options *options = emulation->live->options;
+    collector->excerpt = excerpt_create(collector->metadata, &options->control, &options->snapshots,
+                                        options->max_size);
+    if (!collector_open(collector, emulation->live->destination.fd, error))
+        return destination_explain_failure(&emulation->live->destination, error);
+    add_mark(emulation, EXTENT_STARTED);
+    if (!emulation->live->is_paused)
+        add_mark(emulation, EXTENT_BEGINS);
+    return true;
 }
 
 /* An earlier recording stays in place until the program's first instruction. */
@@ -226,7 +249,8 @@ static bool begin(void *state, struct error *error)
 static void await_chunks(void *state, uint64_t longest_ms)
 {
     struct emulation *emulation = state;
-    const uint64_t interval_ms = VISIT_INTERVAL_MS;
+    const uint64_t interval_ms =
+        emulation->live->control.fd >= 0 ? COMMAND_INTERVAL_MS : VISIT_INTERVAL_MS;
     futex_wait(&emulation->session->doorbell, emulation->rings,
                (uint16_t)MIN_OF(longest_ms, interval_ms));
 }
@@ -234,7 +258,9 @@ static void await_chunks(void *state, uint64_t longest_ms)
 static bool must_end(void *state)
 {
     const struct emulation *emulation = state;
-    return emulation->has_failed || collector_is_full(&emulation->collector);
+    const struct emulated_trigger *trigger = &emulation->session->trigger;
+    return emulation->has_failed || collector_is_full(&emulation->collector) ||
+           (emulation->live->options->snapshots.trigger && trigger->call_time);
 }
 
 static bool has_survivors(void *state, uint64_t *progress)
@@ -253,23 +279,68 @@ static bool has_survivors(void *state, uint64_t *progress)
     return is_found;
 }
 
+static void drain(struct emulation *emulation)
+{
+    emulation->rings = emulation->session->doorbell;
+    emulation->has_failed =
+        emulation->has_failed || !collector_drain(&emulation->collector, &emulation->failure);
+}
+
 static void collect(void *state, bool takes_snapshot)
 {
-    (void)takes_snapshot; /* only hardware keeps the latest trace */
     struct emulation *emulation = state;
-    emulation->rings = emulation->session->doorbell;
-    emulation->has_failed = !collector_drain(&emulation->collector, &emulation->failure);
+    drain(emulation);
+    if (!takes_snapshot)
+        return;
+    emulation->session->phase += PHASE_STEP;
+    usleep(PHASE_CHANGE_US);
+    drain(emulation);
+    emulation->has_failed =
+        emulation->has_failed || !collector_sweep(&emulation->collector, &emulation->failure);
+    add_mark(emulation, EXTENT_SNAPSHOT);
+}
+
+static void pause_or_resume(void *state)
+{
+    struct emulation *emulation = state;
+    emulation->session->phase +=
+        PHASE_STEP + (emulation->live->is_paused ? 1 : -1) * PHASE_IS_PAUSED;
+    add_mark(emulation, emulation->live->is_paused ? EXTENT_ENDS : EXTENT_BEGINS);
+}
+
+static bool mark_trigger(struct emulation *emulation, struct error *error)
+{
+    const struct emulated_trigger *trigger = &emulation->session->trigger;
+    const struct extent_mark mark = {.kind = EXTENT_TRIGGERED,
+                                     .function = emulation->live->options->snapshots.trigger,
+                                     .call_time = trigger->call_time,
+                                     .call_ns = trigger->call_ns};
+    if (!mark.function)
+        return true;
+    if (trigger->lacks_registers)
+        notices_add(emulation->live->notices,
+                    "this QEMU does not let plugins read registers, so no call could be timed; "
+                    "QEMU 9.0 and later do");
+    emulation->collector.totals.trigger =
+        (struct trigger_account){mark.call_time != 0, trigger->longest_ns};
+    const struct perf_sample_id id = {
+        .pid = trigger->pid, .tid = trigger->tid, .time = mark.call_time + mark.call_ns};
+    return !mark.call_time || collector_add_mark(&emulation->collector, id, &mark, error);
 }
 
 static bool stop(void *state, struct error *error)
 {
     struct emulation *emulation = state;
+    emulation->has_failed = emulation->has_failed ||
+                            !collector_end_traces(&emulation->collector, &emulation->failure) ||
+                            !mark_trigger(emulation, &emulation->failure);
+    stop_session(emulation);
+    add_mark(emulation, EXTENT_ENDS);
+    if (keeps_only_latest(&emulation->live->options->snapshots))
+        add_mark(emulation, EXTENT_SNAPSHOT);
     if (emulation->has_failed)
         *error = emulation->failure;
-    const bool is_complete =
-        !emulation->has_failed && collector_end_traces(&emulation->collector, error);
-    stop_session(emulation);
-    return is_complete;
+    return !emulation->has_failed;
 }
 
 static bool finish(void *state, struct record_totals *totals, struct error *error)
@@ -294,6 +365,7 @@ const struct live_source emulation_source = {
     .must_end = must_end,
     .has_survivors = has_survivors,
     .collect = collect,
+    .pause_or_resume = pause_or_resume,
     .stop = stop,
     .finish = finish,
     .destroy = destroy,

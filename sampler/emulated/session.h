@@ -25,6 +25,7 @@ enum {
     RECORD_RING_SIZE = 128 * 1024,
     THREAD_NAME_SIZE = 16,
     EMULATED_EVENT_ID = 1,
+    MAX_TRIGGER_PLACES = 64,
 };
 
 enum channel_state {
@@ -40,6 +41,18 @@ enum thread_rest {
     REST_BEGUN, /* it is in a system call, and its chunk could end here */
     REST_CUT,   /* tracer may have taken the chunk, so the thread must end it before it goes on */
 };
+
+/* A thread ends its chunk soon after the session's phase changes, so each chunk is of one. */
+enum phase_part {
+    PHASE_IS_PAUSED = 1,
+    PHASE_IS_TRIGGERED = 2,
+    PHASE_STEP = 4, /* the rest only counts changes */
+};
+
+static inline bool phase_is_recorded(uint32_t phase)
+{
+    return phase % PHASE_STEP == 0;
+}
 
 /* What a thread is about to exec. */
 struct next_program {
@@ -65,6 +78,7 @@ struct channel {
     _Atomic uint32_t drains; /* a futex, for a thread that waits for room */
     uint32_t chunk_sizes[CHUNKS_PER_CHANNEL];
     uint64_t chunk_end_times[CHUNKS_PER_CHANNEL];
+    uint32_t chunk_phases[CHUNKS_PER_CHANNEL];
 
     _Atomic uint32_t rest;            /* enum thread_rest */
     _Atomic uint64_t progress;        /* see progress_pack() */
@@ -86,9 +100,25 @@ struct emulator {
 
 #define QEMU_VERSION(major, minor) ((major)*100U + (minor))
 
+struct emulated_trigger {
+    char path[PATH_MAX];
+    uint64_t file_offsets[MAX_TRIGGER_PLACES]; /* of the function's entries */
+    uint32_t place_count;                      /* zero without a trigger */
+    uint64_t limit_ns;                         /* zero for the first call */
+
+    /* From the plugin: */
+    _Atomic bool lacks_registers;
+    _Atomic uint64_t longest_ns;
+    int32_t pid; /* these four are of the call that fired it, once the last is set */
+    int32_t tid;
+    uint64_t call_ns;
+    _Atomic uint64_t call_time;
+};
+
 struct session {
     pthread_mutex_t recorder_alive; /* robust; tracer holds it for as long as it records */
     _Atomic bool has_stopped;
+    _Atomic uint32_t phase;
     _Atomic uint32_t doorbell;      /* a futex that wakes tracer */
     _Atomic uint32_t channel_count; /* none beyond has ever been used */
     _Atomic uint32_t untraced_threads;
@@ -96,6 +126,7 @@ struct session {
     char file_path[64];              /* through which a process can open this file again */
     struct emulator emulator;
     struct perf_event_attr attr;
+    struct emulated_trigger trigger;
     struct channel channels[MAX_CHANNELS];
 };
 

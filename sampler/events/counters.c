@@ -17,6 +17,8 @@ static int open_counter(struct counter_set *set, uint32_t event_index, int32_t p
     struct kernel *kernel = set->rings->kernel;
     const struct event *event = &set->events->items[event_index];
     const struct perf_event_attr *attr = &event->attr;
+    if (set->burst_rings && event_comes_in_bursts(event))
+        ring = &set->burst_rings->rings.items[ring - set->rings->rings.items];
     const bool is_ring_owner =
         tid == TID_ALL && ring->aux && attr->type == set->rings->plan.owner.type;
     const int fd = is_ring_owner ? ring->fd
@@ -38,7 +40,9 @@ bool counter_set_open_thread(struct counter_set *set, int32_t pid, int32_t tid, 
         int leader_fd = -1;
         for (uint32_t index = 0; index < set->events->count; index++) {
             const struct event *event = &set->events->items[index];
-            if (!number_list_contains(&event->cpus, ring->cpu))
+            /* Any thread may map the code that the chosen ones run. */
+            if (!number_list_contains(&event->cpus, ring->cpu) ||
+                (!event->attr.mmap2 && !event_support_takes_thread(set->support, tid)))
                 continue;
             const int fd =
                 open_counter(set, index, pid, tid, ring, event->is_group_member ? leader_fd : -1);
@@ -114,21 +118,28 @@ void counter_set_close(struct counter_set *set)
 }
 
 /* A group runs whenever its leader does. */
-static void control_leaders(const struct counter_set *set, unsigned long request)
+static void control_leaders(const struct counter_set *set, unsigned long request, bool is_for_pause)
 {
-    vec_foreach (counter, &set->counters)
-        if (!set->events->items[counter->event_index].is_group_member)
+    vec_foreach (counter, &set->counters) {
+        const struct event *event = &set->events->items[counter->event_index];
+        if (!event->is_group_member && !(is_for_pause && event_outlasts_pauses(event)))
             set->rings->kernel->ioctl(set->rings->kernel, counter->fd, request, 0);
+    }
 }
 
 void counter_set_enable(const struct counter_set *set)
 {
-    control_leaders(set, PERF_EVENT_IOC_ENABLE);
+    control_leaders(set, PERF_EVENT_IOC_ENABLE, false);
 }
 
 void counter_set_disable(const struct counter_set *set)
 {
-    control_leaders(set, PERF_EVENT_IOC_DISABLE);
+    control_leaders(set, PERF_EVENT_IOC_DISABLE, false);
+}
+
+void counter_set_pause(const struct counter_set *set, bool is_paused)
+{
+    control_leaders(set, is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, true);
 }
 
 int counter_set_control(const struct counter_set *set, uint32_t event_index, uint32_t cpu,
@@ -153,16 +164,31 @@ bool counter_set_has_tasks(const struct counter_set *set)
     return false;
 }
 
+static struct counter_totals read_counter(struct kernel *kernel, const struct counter *counter)
+{
+    struct {
+        uint64_t value, id, lost;
+    } reading = {0};
+    kernel->read(kernel, counter->fd, &reading, sizeof reading);
+    return (struct counter_totals){reading.value, reading.lost};
+}
+
+struct counter_totals counter_set_read(const struct counter_set *set, uint32_t event_index)
+{
+    struct counter_totals sum = {0};
+    vec_foreach (counter, &set->counters) {
+        if (counter->event_index != event_index)
+            continue;
+        const struct counter_totals one = read_counter(set->rings->kernel, counter);
+        sum = (struct counter_totals){sum.count + one.count, sum.lost + one.lost};
+    }
+    return sum;
+}
+
 uint64_t counter_set_read_lost(const struct counter_set *set)
 {
-    struct kernel *kernel = set->rings->kernel;
     uint64_t lost = 0;
-    vec_foreach (counter, &set->counters) {
-        struct {
-            uint64_t value, id, lost;
-        } reading;
-        if (kernel->read(kernel, counter->fd, &reading, sizeof reading) == sizeof reading)
-            lost += reading.lost;
-    }
+    vec_foreach (counter, &set->counters)
+        lost += read_counter(set->rings->kernel, counter).lost;
     return lost;
 }

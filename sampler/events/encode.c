@@ -1,6 +1,7 @@
 #include "sampler/events/encode.h"
 
 #include "sampler/events/names.h"
+#include "sampler/events/tracepoints.h"
 
 #define MODIFIER_LETTERS "ukpP"
 
@@ -178,6 +179,14 @@ static const struct pmu *find_alias(const struct pmu_table *pmus, const char *na
 static bool fail_unknown_event(struct pmu_table *pmus, const char *name, struct error *error)
 {
     struct nearest_names nearest = {.typed = name};
+    string_vec tracepoints = {0};
+    /* libpfm4's names are in capitals. */
+    if (tracepoint_is_spelled(name) && name[0] >= 'a' &&
+        !tracepoints_match(pmus->kernel, "*", &pmus->strings, &tracepoints, error))
+        return error_prefix(error, "event '%s'", name);
+    vec_foreach (tracepoint, &tracepoints)
+        nearest_names_offer(&nearest, *tracepoint);
+    vec_free(&tracepoints);
     generic_event_offer_names(&pmus->strings, &nearest);
     vec_foreach (pmu, &pmus->pmus)
         if (pmu->is_core)
@@ -196,11 +205,19 @@ static char *name_without_modifiers(const char *text)
     return name;
 }
 
-static bool encode_with_libpfm(struct pmu_table *pmus, const char *text, const struct pmu *core,
-                               struct encoding *encoding, struct error *error)
+/* A tracepoint, or else a name of libpfm4's. */
+static bool encode_foreign_name(struct pmu_table *pmus, const char *text, const struct pmu *core,
+                                struct encoding *encoding, struct error *error)
 {
     AUTO_FREE char *name = name_without_modifiers(text);
     struct event *event = &encoding->event;
+    uint64_t id;
+    if (tracepoint_find(pmus->kernel, name, &id)) {
+        event->tracepoint = string_pool_intern(&pmus->strings, name);
+        event->attr.type = PERF_TYPE_TRACEPOINT;
+        event->attr.config = id;
+        return event_apply_modifiers(event, text + strlen(name), error);
+    }
     const enum libpfm_result result = libpfm_encode(name, &event->attr, error);
     if (result == LIBPFM_UNKNOWN)
         return fail_unknown_event(pmus, name, error);
@@ -226,7 +243,7 @@ static bool encode_name(struct pmu_table *pmus, const char *text, const struct p
     } else {
         const struct pmu *owner = find_alias(pmus, name, core, &encoding->is_per_core_pmu);
         if (!owner)
-            return encode_with_libpfm(pmus, text, core, encoding, error);
+            return encode_foreign_name(pmus, text, core, encoding, error);
         encoding->pmu = encoding->is_per_core_pmu ? NULL : owner;
         event->attr.type = owner->type;
         encoded = apply_named_event(pmus, owner, name, true, event, error);

@@ -5,6 +5,7 @@
 
 struct event {
     char *name;
+    const char *tracepoint;      /* its SYSTEM:NAME, which the PMU table owns; or NULL */
     struct perf_event_attr attr; /* the period or frequency is zero unless a term gave one */
     struct perf_attr_tail attr_tail;
     u32_vec cpus;           /* where to open it; the same for a whole group */

@@ -1,6 +1,7 @@
 #include "sampler/events/parse.h"
 
 #include "sampler/events/encode.h"
+#include "sampler/events/tracepoints.h"
 
 /* One item of a list: a group in braces, or a single event. */
 struct group {
@@ -104,6 +105,25 @@ static bool add_group(event_list *events, struct pmu_table *pmus, const struct g
     return true;
 }
 
+/* A glob outside a group stands for the tracepoints that it matches. */
+static bool add_item(event_list *events, struct pmu_table *pmus, const struct group *group,
+                     struct error *error)
+{
+    const char *glob = group->members.items[0];
+    if (group->members.count > 1 || !tracepoint_is_spelled(glob) || !strpbrk(glob, "*?["))
+        return add_group(events, pmus, group, error);
+    string_vec names = {0};
+    bool is_added =
+        tracepoints_match(pmus->kernel, glob, &pmus->strings, &names, error) &&
+        (names.count ||
+         error_set(error, ERROR_USAGE, "no tracepoint matches; see 'tracer list tracepoint'"));
+    vec_foreach (name, &names)
+        is_added = is_added &&
+                   add_group(events, pmus, &(struct group){{name, 1, 1}, group->modifiers}, error);
+    vec_free(&names);
+    return is_added || error_prefix(error, "event '%s'", glob);
+}
+
 bool event_list_parse(event_list *events, struct pmu_table *pmus, const char *text,
                       struct error *error)
 {
@@ -112,7 +132,7 @@ bool event_list_parse(event_list *events, struct pmu_table *pmus, const char *te
         const bool is_sound = take_group(pmus, &rest, &group, error) &&
                               (!*rest || *rest == ',' ||
                                error_set(error, ERROR_USAGE, "a '%c' is out of place", *rest));
-        const bool added = is_sound && add_group(events, pmus, &group, error);
+        const bool added = is_sound && add_item(events, pmus, &group, error);
         vec_free(&group.members);
         if (!is_sound) {
             error_prefix(error, "event list '%s'", text);

@@ -171,6 +171,11 @@ static size_t neighbourly_total(const struct pmu_table *pmus, uint64_t own_limit
 
 static size_t wanted_size(struct sample_flow flow, size_t minimum, size_t ring_count)
 {
+    size_t asked = minimum;
+    while (asked < flow.asked_ring_size)
+        asked *= 2;
+    if (flow.asked_ring_size)
+        return asked;
     size_t size = ring_size_for(
         MAX_OF(flow.bytes_per_second / RING_FILLS_PER_SECOND, MAX_OF(USUAL_MINIMUM_SIZE, minimum)));
     while (size * ring_count > MAX_TOTAL_SIZE && size > 2 * USUAL_MINIMUM_SIZE)
@@ -218,7 +223,7 @@ bool ring_set_open(struct ring_set *set, const struct pmu_table *pmus, struct sa
     if (failure)
         return ring_explain_failure(failure, size, own_limit, error);
     /* The wanted size is generous, and most users get somewhat less. */
-    if (size < wanted / 4)
+    if (size < (flow.asked_ring_size ? wanted : wanted / 4))
         notices_add(notices,
                     "sample buffers are limited to %zu KiB per CPU; if samples are "
                     "lost, " LOCKED_MEMORY_FIX,
@@ -251,14 +256,6 @@ void ring_copy(const uint8_t *area, size_t area_size, uint64_t position, size_t 
 uint64_t ring_head(const struct ring *ring)
 {
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-}
-
-struct bytes ring_next_record(struct cursor *records)
-{
-    struct cursor ahead = *records;
-    const size_t size = perf_record_header(cursor_rest(&ahead)).size;
-    return size < sizeof(struct perf_event_header) ? (struct bytes){0}
-                                                   : cursor_bytes(records, size);
 }
 
 void ring_set_drain(struct ring_set *set, byte_buffer *out)

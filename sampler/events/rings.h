@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "core/base/cursor.h"
+#include "formats/perf/record.h"
 #include "sampler/events/sampling.h"
 
 #define LOCKED_MEMORY_FIX "raise 'ulimit -l' or kernel.perf_event_mlock_kb"
@@ -81,9 +81,6 @@ void ring_copy(const uint8_t *area, size_t area_size, uint64_t position, size_t 
 
 /* How many bytes of records the ring has ever got. */
 uint64_t ring_head(const struct ring *ring);
-
-/* Steps over one of the records that were drained. Empty at their end. */
-struct bytes ring_next_record(struct cursor *records);
 
 /* Moves every waiting record to `out`, whole and in each ring's order. */
 void ring_set_drain(struct ring_set *set, byte_buffer *out);

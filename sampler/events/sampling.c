@@ -12,6 +12,8 @@
 enum {
     PLAIN_SAMPLE_SIZE = 512, /* with registers and a usual call chain */
     BRANCH_STACK_SIZE = 32 * sizeof(struct perf_branch_entry),
+    USUAL_MAX_RATE_HZ = 100000,
+    SWITCH_BYTES_PER_SECOND = 200000 * 2 * 32,
     GUESSED_RATE_HZ = 4000, /* for a period whose rate cannot be known */
 };
 
@@ -39,10 +41,9 @@ static bool check_can_be_sampled(const struct pmu_table *pmus, const struct even
                                  struct error *error)
 {
     /* A file that held one without the description of its fields could not be read by perf. */
-    if (event->attr.type == PERF_TYPE_TRACEPOINT)
+    if (event->attr.type == PERF_TYPE_TRACEPOINT && !event->tracepoint)
         return error_set(error, ERROR_UNSUPPORTED,
-                         "'%s' is a tracepoint, which tracer does not record; see EVENTS in "
-                         "tracer-record(1)",
+                         "'%s' is a tracepoint; name it as 'tracer list tracepoint' does",
                          event->name);
     const struct pmu *pmu = pmu_of_type(pmus, event->attr.type);
     if (pmu && (text_equal(pmu->name, "intel_pt") || text_equal(pmu->name, "cs_etm")))
@@ -76,6 +77,14 @@ bool sampling_parse_events(const struct sampling_options *options, struct pmu_ta
 static void set_rate(const struct sampling_options *options, struct kernel *kernel,
                      struct perf_event_attr *attr, struct notices *notices)
 {
+    if (attr->type == PERF_TYPE_TRACEPOINT) {
+        attr->sample_type |= options->omits_fields ? 0 : PERF_SAMPLE_RAW;
+        /* Each is sampled, with the weight that a few of them have. */
+        if (!options->frequency_hz && options->period <= 1) {
+            attr->sample_period = 1;
+            attr->sample_type |= PERF_SAMPLE_PERIOD;
+        }
+    }
     if (!attr->sample_period) {
         attr->freq = !options->period;
         attr->sample_period = options->period ?: options->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
@@ -84,8 +93,9 @@ static void set_rate(const struct sampling_options *options, struct kernel *kern
         return;
     /* With a fixed period, this field would make a software event sample every occurrence. */
     attr->sample_type |= PERF_SAMPLE_PERIOD;
-    const uint64_t limit =
-        (uint64_t)kernel_setting(kernel, "perf_event_max_sample_rate", INT64_MAX);
+    const uint64_t limit = (uint64_t)kernel_setting(
+        kernel, "perf_event_max_sample_rate",
+        attr->sample_freq == HIGHEST_FREQUENCY ? USUAL_MAX_RATE_HZ : INT64_MAX);
     if (attr->sample_freq > limit) {
         attr->sample_freq = limit;
         notices_add(notices,
@@ -105,12 +115,16 @@ void sampling_set_call_graph(const struct sampling_options *options,
     if (support->has_stack_limit) {
         /* Stated, so that a reader can tell a chain that was cut. */
         const int64_t limit = kernel_setting(support->pmus->kernel, "perf_event_max_stack", 0);
-        attr->sample_max_stack = (uint16_t)MIN_OF(limit, UINT16_MAX);
+        attr->sample_max_stack =
+            (uint16_t)MIN_OF((uint64_t)limit, options->max_depth ?: UINT16_MAX);
     }
     if (options->call_graph == CALL_GRAPH_DWARF && general_registers(ARCH_HOST)) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = general_registers(ARCH_HOST);
-        attr->sample_stack_user = options->stack_dump_size ?: DEFAULT_STACK_DUMP_SIZE;
+        attr->sample_stack_user = options->stack_dump_size
+                                      ?: attr->type == PERF_TYPE_TRACEPOINT
+                                         ? TRACEPOINT_STACK_DUMP_SIZE
+                                         : DEFAULT_STACK_DUMP_SIZE;
     } else if (options->call_graph == CALL_GRAPH_FP && ARCH_HOST == ARCH_ARM64) {
         /* The link register, which alone knows a leaf's caller. */
         attr->sample_type |= PERF_SAMPLE_REGS_USER;
@@ -226,10 +240,12 @@ bool sampling_add_tracker(const struct event_support *support, event_list *event
 }
 
 /* One event reports maps, names, forks and exits. It has to be open wherever those can happen. */
-static bool add_tracking(const struct event_support *support, event_list *events,
+static bool add_tracking(const struct sampling_options *options,
+                         const struct event_support *support, event_list *events,
                          struct error *error)
 {
-    if (events->items[0].cpus.count < support->pmus->online_cpus.count)
+    if (options->needs_own_tracker || events->items[0].tracepoint ||
+        events->items[0].cpus.count < support->pmus->online_cpus.count)
         return sampling_add_tracker(support, events, error);
     make_tracker(support, events, &events->items[0].attr);
     return true;
@@ -282,6 +298,17 @@ static bool add_off_cpu(const struct sampling_options *options, const struct eve
     return event_support_settle(support, event, error);
 }
 
+bool event_outlasts_pauses(const struct event *event)
+{
+    return event->attr.mmap2 || text_equal(event->name, OFF_CPU_EVENT) ||
+           text_equal(event->name, OFF_CPU_STACKS_EVENT);
+}
+
+bool event_comes_in_bursts(const struct event *event)
+{
+    return event->tracepoint || text_equal(event->name, OFF_CPU_STACKS_EVENT);
+}
+
 bool sampling_includes_kernel(const event_list *events)
 {
     vec_foreach (event, events)
@@ -320,7 +347,7 @@ bool sampling_configure(const struct sampling_options *options, const struct eve
                     "kernel.perf_event_paranoid=1 (it is %" PRId64 ")",
                     support->paranoid_level);
     if ((options->wants_off_cpu && !add_off_cpu(options, support, events, notices, error)) ||
-        !add_tracking(support, events, error))
+        !add_tracking(options, support, events, error))
         return false;
     if (events->count > 1)
         vec_foreach (event, events)
@@ -349,7 +376,9 @@ struct sample_flow sampling_estimate_flow(const event_list *events, const u32_ve
             const size_t size = PLAIN_SAMPLE_SIZE + event->attr.sample_stack_user +
                                 (event->attr.branch_sample_type ? BRANCH_STACK_SIZE : 0);
             flow.largest_sample = MAX_OF(flow.largest_sample, size);
-            if (number_list_contains(&event->cpus, *cpu))
+            if (event->attr.context_switch)
+                bytes_per_second += SWITCH_BYTES_PER_SECOND;
+            if (number_list_contains(&event->cpus, *cpu) && !event_comes_in_bursts(event))
                 bytes_per_second += size * estimate_rate_hz(&event->attr);
         }
         flow.bytes_per_second = MAX_OF(flow.bytes_per_second, bytes_per_second);

@@ -115,6 +115,11 @@ bool event_support_probe(struct event_support *support, struct pmu_table *pmus, 
     return true;
 }
 
+bool event_support_takes_thread(const struct event_support *support, int32_t tid)
+{
+    return !support->only_threads || number_list_contains(support->only_threads, (uint32_t)tid);
+}
+
 static bool is_generic(const struct perf_event_attr *attr)
 {
     return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
@@ -176,6 +181,8 @@ static bool explain_unsupported(const struct event_support *support, const struc
 
 bool event_is_only_in_kernel(const struct perf_event_attr *attr)
 {
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        return true;
     return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                                                 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
                                                 attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
@@ -195,6 +202,9 @@ bool event_support_settle(const struct event_support *support, struct event *eve
     /* An interrupt may come late, in the kernel. Linux 7.3 wants permission for that call chain. */
     if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
         attr->exclude_callchain_kernel = attr->exclude_kernel;
+    /* The kernel takes tens of milliseconds to close a tracepoint. */
+    if (event->tracepoint)
+        return true;
     int failure;
     while ((failure = try_variants(support, event, attr)) && event->takes_any_precision &&
            attr->precise_ip)

@@ -13,8 +13,9 @@ enum {
 };
 
 struct event_support {
-    struct pmu_table *pmus; /* borrowed */
-    int32_t probe_tid;      /* TID_SELF, or TID_ALL for a system-wide recording */
+    struct pmu_table *pmus;      /* borrowed */
+    int32_t probe_tid;           /* TID_SELF, or TID_ALL for a system-wide recording */
+    const u32_vec *only_threads; /* borrowed: of the processes to attach to; NULL for all */
     int64_t paranoid_level;
     bool may_see_kernel;
     bool has_lost_counts; /* PERF_FORMAT_LOST, since Linux 6.0 */
@@ -25,8 +26,10 @@ struct event_support {
 /* An event that counts nothing, and that anyone who may use perf events may open. */
 struct perf_event_attr idle_event_attr(void);
 
-/* The scheduler's events, which never occur for one who may not see the kernel. */
+/* Tracepoints and the scheduler's events, which never occur for one who may not see the kernel. */
 bool event_is_only_in_kernel(const struct perf_event_attr *attr);
+
+bool event_support_takes_thread(const struct event_support *support, int32_t tid);
 
 /* Fails if no event can be opened at all. */
 bool event_support_probe(struct event_support *support, struct pmu_table *pmus, bool is_system_wide,

@@ -1,17 +1,22 @@
 #include "sampler/live/perf_events.h"
 
 #include "core/base/cursor.h"
+#include "sampler/events/brisk_clock.h"
+#include "sampler/events/bursts.h"
+#include "sampler/events/tracepoints.h"
 #include "sampler/off_cpu/sleepers.h"
 #include "sampler/output/describe.h"
 #include "sampler/output/spool.h"
 #include "sampler/probes/compilers/watch.h"
 #include "sampler/probes/probing.h"
+#include "sampler/region/stopwatch.h"
 #include "sampler/target/affinity.h"
 #include "sampler/target/privilege.h"
 #include "sampler/target/process.h"
 #include "sampler/target/synthesize.h"
 #include "sampler/trace/tracing.h"
 
+#include <inttypes.h>
 #include <sys/resource.h>
 
 enum {
@@ -27,19 +32,27 @@ static const size_t SPOOL_LIMIT = 64 * MIB;
 struct perf_events {
     struct live_session *live;
 
+    struct sampling_options sampling; /* the user's, and what the rest of the options imply */
+    struct sampling_options probe_sampling;
+    struct probe_requests requests; /* with the trigger; its lists are borrowed */
     struct pmu_table pmus;
     struct event_support support;
     event_list events;
     struct ring_set rings;
     struct counter_set counters;
+    struct burst_rings bursts;
+    struct brisk_clock brisk;
     struct tracing tracing;
     struct probing probing;
+    struct stopwatch stopwatch;
     struct compiler_watch compilers;
     struct perf_event_info first_event; /* a copy for the draining thread, which borrows its IDs */
     struct sleeper_watch sleepers;
     struct script_watch *scripts; /* or NULL */
 
     struct privilege_watch privileges;
+    bool has_excerpt;
+    uint64_t start_time;
     uint64_t drained_bytes;
     u32_vec home_cpus;
     VEC(struct pollfd) fds;
@@ -52,6 +65,31 @@ struct perf_events {
     struct keeper *keeper;
 };
 
+static bool is_trace(const struct perf_events *source)
+{
+    return source->live->options->trace != TRACE_NONE;
+}
+
+/* Without a trace, the trigger is a probe. Backtraces of all its calls would fill the history. */
+static void derive_options(struct perf_events *source, const struct record_options *options)
+{
+    source->sampling = source->probe_sampling = options->sampling;
+    source->sampling.needs_own_tracker =
+        control_may_pause(&options->control) || options->takes_only_threads;
+    source->sampling.omits_fields =
+        probe_requests_any(&options->probes) || options->snapshots.trigger;
+    source->requests = options->probes;
+    if (is_trace(source) || !options->snapshots.trigger)
+        return;
+    if (options->snapshots.trigger_ns && !probe_requests_any(&options->probes))
+        source->probe_sampling.call_graph = CALL_GRAPH_NONE;
+    source->requests.trigger = options->snapshots.trigger;
+    source->stopwatch = (struct stopwatch){.options = &options->snapshots,
+                                           .drain = &source->probing.drain,
+                                           .event = &source->first_event,
+                                           .is_paused = options->control.starts_paused};
+}
+
 static void *create(struct live_session *live)
 {
     const struct record_options *options = live->options;
@@ -59,12 +97,16 @@ static void *create(struct live_session *live)
     struct perf_events *source = xmalloc(sizeof *source);
     *source = (struct perf_events){
         .live = live,
-        .counters = {&source->support, &source->events, &source->rings, {0}},
+        .counters = {.support = &source->support,
+                     .events = &source->events,
+                     .rings = &source->rings},
         .tracing = {.options = &options->tracing,
+                    .snapshots = &options->snapshots,
                     .counters = &source->counters,
                     .notices = notices},
-        .probing = {.requests = &options->probes, .notices = notices},
+        .probing = {.requests = &source->requests, .notices = notices},
     };
+    derive_options(source, options);
     source->keeper = keeper_create(&source->live->metadata, notices);
     pmu_table_read(&source->pmus, live->kernel);
     return source;
@@ -76,10 +118,13 @@ static void destroy(void *state)
     script_watch_close(source->scripts);
     tracing_free(&source->tracing);
     probing_free(&source->probing);
+    stopwatch_free(&source->stopwatch);
     compiler_watch_free(&source->compilers);
     sleeper_watch_free(&source->sleepers);
     privilege_watch_free(&source->privileges);
+    brisk_clock_close(&source->brisk);
     counter_set_close(&source->counters);
+    burst_rings_close(&source->bursts);
     ring_set_close(&source->rings);
     store_close(&source->store);
     keeper_destroy(source->keeper);
@@ -90,11 +135,6 @@ static void destroy(void *state)
     free(source);
 }
 
-static bool is_trace(const struct perf_events *source)
-{
-    return source->live->options->trace != TRACE_NONE;
-}
-
 static bool choose_events(struct perf_events *source, struct error *error)
 {
     const struct record_options *options = source->live->options;
@@ -103,7 +143,7 @@ static bool choose_events(struct perf_events *source, struct error *error)
                                      &source->pmus, &source->support, &source->events, error);
     return sampling_parse_events(&options->sampling, &source->pmus, &source->events, error) &&
            event_support_probe(&source->support, &source->pmus, options->is_system_wide, error) &&
-           sampling_configure(&options->sampling, &source->support, &source->events,
+           sampling_configure(&source->sampling, &source->support, &source->events,
                               source->live->notices, error);
 }
 
@@ -114,8 +154,10 @@ static bool open_counters(struct perf_events *source, struct counter_set *counte
         return counter_set_open_thread(counters, TID_ALL, TID_ALL, error);
     if (source->live->pids.count)
         return counter_set_attach(counters, &source->live->pids, source->live->notices, error);
+    const bool is_paused = source->live->is_paused && counters != &source->probing.anchor_counters;
     vec_foreach (event, events)
-        event->attr.enable_on_exec = !event->is_group_member;
+        event->attr.enable_on_exec =
+            !event->is_group_member && (!is_paused || event_outlasts_pauses(event));
     return counter_set_open_thread(counters, source->live->program.pid, source->live->program.pid,
                                    error);
 }
@@ -128,7 +170,7 @@ static bool open_probes(struct perf_events *source, struct error *error)
         return true;
     vec_foreach (event, &source->events)
         event->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
-    if (!probing_define(probing, &source->support, &source->live->options->sampling, error) ||
+    if (!probing_define(probing, &source->support, &source->probe_sampling, error) ||
         !open_counters(source, &probing->anchor_counters, &probing->anchors, error) ||
         !open_counters(source, &events->backtrace_counters, &events->backtraces, error) ||
         !open_counters(source, &events->hit_counters, &events->hits, error) ||
@@ -155,15 +197,32 @@ static void watch_compilers(struct perf_events *source)
         lookout_close(lookout);
 }
 
+/* Among thousands of threads, a fair share would leave the rings full. The program has its own. */
+static void get_ahead_of_target(void)
+{
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    ask_for_prompt_turns();
+}
+
 static bool open_for_samples(struct perf_events *source, struct error *error)
 {
     watch_compilers(source);
-    const struct sample_flow flow = sampling_estimate_flow(&source->events, &source->home_cpus);
-    return probing_reserve(&source->probing, &source->support, &source->live->options->sampling,
-                           error) &&
-           ring_set_open(&source->rings, &source->pmus, flow, source->live->notices, error) &&
-           open_probes(source, error) &&
-           open_counters(source, &source->counters, &source->events, error);
+    struct sample_flow flow = sampling_estimate_flow(&source->events, &source->home_cpus);
+    flow.asked_ring_size = source->sampling.ring_size;
+    if (!probing_reserve(&source->probing, &source->support, &source->probe_sampling, error) ||
+        !ring_set_open(&source->rings, &source->pmus, flow, source->live->notices, error) ||
+        !open_probes(source, error))
+        return false;
+    burst_rings_open(&source->bursts, &source->counters, source->sampling.ring_size);
+    if (source->bursts.counters)
+        get_ahead_of_target();
+    if (!open_counters(source, &source->counters, &source->events, error))
+        return false;
+    /* A rate that the user has chosen stays. */
+    if (records_program(source->live->options) && !source->sampling.frequency_hz &&
+        source->events.items[0].attr.sample_freq == DEFAULT_FREQUENCY_HZ)
+        brisk_clock_open(&source->brisk, &source->counters, source->live->program.pid);
+    return true;
 }
 
 static bool open_for_trace(struct perf_events *source, struct error *error)
@@ -173,7 +232,7 @@ static bool open_for_trace(struct perf_events *source, struct error *error)
     return tracing_place(tracing, &source->live->pids, options->program, error) &&
            tracing_open_rings(tracing, &source->home_cpus, &source->rings, error) &&
            open_counters(source, &source->counters, &source->events, error) &&
-           (!options->tracing.trigger ||
+           (!options->snapshots.trigger ||
             open_counters(source, &tracing->trigger.counters, &tracing->trigger.events, error)) &&
            tracing_prepare(tracing, &source->live->pids, error);
 }
@@ -181,6 +240,8 @@ static bool open_for_trace(struct perf_events *source, struct error *error)
 static bool open_events(struct perf_events *source, struct error *error)
 {
     source->live->kernel->raise_limit(source->live->kernel, RLIMIT_NOFILE);
+    if (source->live->options->takes_only_threads)
+        source->support.only_threads = &source->live->options->pids;
     source->home_cpus = records_program(source->live->options)
                             ? affinity_of_program(&source->pmus, source->live->program.pid,
                                                   source->live->options->program)
@@ -189,7 +250,15 @@ static bool open_events(struct perf_events *source, struct error *error)
         return false;
     sleeper_watch_init(&source->sleepers, &source->counters, source->live->notices);
     describe_events(&source->live->metadata, &source->counters);
-    probing_describe(&source->probing, &source->live->metadata);
+    vec_foreach (counter, &source->brisk.counters.counters)
+        vec_push(&source->live->metadata.events.items[0].ids, counter->id);
+    string_vec tracepoints = {0};
+    vec_foreach (event, &source->events)
+        if (event->tracepoint)
+            vec_push(&tracepoints, event->tracepoint);
+    probing_describe(&source->probing, &source->live->metadata, &tracepoints);
+    tracepoints_describe(source->live->kernel, &tracepoints, &source->live->metadata.tracing_data);
+    vec_free(&tracepoints);
     vec_foreach (event, &source->live->metadata.events)
         if (event->ids.count == 0)
             return error_set(error, ERROR_SYSTEM, "the target ended before it could be recorded");
@@ -217,15 +286,40 @@ static bool begin_file(struct perf_events *source, struct error *error)
            destination_explain_failure(&source->live->destination, error);
 }
 
+static bool check_hardware_usage(const struct perf_events *source, struct error *error)
+{
+    const struct record_options *options = source->live->options;
+    const char *option = options->control.starts_paused  ? "--delay"
+                         : options->snapshots.trigger_ns ? "a duration in --trigger"
+                                                         : NULL;
+    return !is_trace(source) || !option ||
+           error_set(error, ERROR_USAGE,
+                     "%s does not work with trace hardware; drop --trace to take samples, or use "
+                     "--trace=emulated",
+                     option);
+}
+
+static bool check_trigger_is_timed(const struct perf_events *source, struct error *error)
+{
+    return !source->live->options->snapshots.trigger_ns ||
+           source->probing.plan.definitions.probes.items[0].is_timed ||
+           error_set(error, ERROR_USAGE, "--trigger: the calls of '%s' cannot be timed, as %s",
+                     source->requests.trigger,
+                     probing_uses_breakpoints(&source->probing)
+                         ? "its exits take more breakpoints than the CPU has; run tracer with sudo"
+                         : "its exits cannot be found; drop the duration");
+}
+
 static bool plan(void *state, struct error *error)
 {
     struct perf_events *source = state;
     struct live_session *live = source->live;
     const struct record_options *options = live->options;
-    return choose_events(source, error) &&
+    return choose_events(source, error) && check_hardware_usage(source, error) &&
            process_find_all(live->kernel, &options->pids, &live->pids, error) &&
            probing_plan(&source->probing, &source->support, &live->pids,
-                        options->program ? options->program[0] : NULL, error);
+                        options->program ? options->program[0] : NULL, error) &&
+           check_trigger_is_timed(source, error);
 }
 
 static bool watch_scripts(struct perf_events *source, struct error *error)
@@ -237,18 +331,34 @@ static bool watch_scripts(struct perf_events *source, struct error *error)
            script_watch_open(&source->scripts, &request, &source->counters, live->notices, error);
 }
 
+/* Breakpoints stay, and their hits are left out later. */
+static void switch_events(const struct perf_events *source)
+{
+    const struct probe_events *probes = &source->probing.events;
+    counter_set_pause(&source->counters, source->live->is_paused);
+    (source->live->is_paused ? probe_events_disable : probe_events_enable)(probes);
+}
+
 static bool start_recording(void *state, struct error *error)
 {
     struct perf_events *source = state;
     if (!open_events(source, error) || !watch_scripts(source, error) || !begin_file(source, error))
         return false;
-    source->store.max_size = source->live->options->max_size;
+    const struct record_options *options = source->live->options;
+    if (!is_trace(source))
+        source->store.excerpt = excerpt_create(&source->live->metadata, &options->control,
+                                               &options->snapshots, options->max_size);
+    source->has_excerpt = source->store.excerpt != NULL;
+    source->start_time = monotonic_ns();
+    source->store.max_size = options->max_size;
     source->store.scripts = source->scripts;
     source->store.jit = source->live->jit;
-    if (!records_program(source->live->options)) {
+    if (!records_program(options)) {
         counter_set_enable(&source->counters);
         counter_set_enable(&source->tracing.trigger.counters);
         probe_events_enable(&source->probing.events);
+        if (source->live->is_paused)
+            switch_events(source);
     }
     source->first_event = source->live->metadata.events.items[0];
     compiler_watch_attach(&source->compilers, &source->live->pids);
@@ -297,11 +407,21 @@ static void list_descriptors(struct perf_events *source)
     vec_push(&source->fds,
              (struct pollfd){.fd = source->live->snapshot_signal_fd, .events = POLLIN});
     const struct probe_rings *probed = &source->probing.rings;
-    const struct ring_set *sets[] = {&source->rings, &source->tracing.trigger.rings, &probed->hits,
-                                     &probed->backtraces, &source->compilers.rings};
+    const struct ring_set *sets[] = {
+        &source->rings,      &source->tracing.trigger.rings, &probed->hits,
+        &probed->backtraces, &source->compilers.rings,       &source->bursts.set};
     for (size_t i = 0; i < ARRAY_COUNT(sets); i++)
         vec_foreach (ring, &sets[i]->rings)
             vec_push(&source->fds, (struct pollfd){.fd = ring->fd, .events = POLLIN});
+    if (source->live->control.fd >= 0)
+        vec_push(&source->fds, (struct pollfd){.fd = source->live->control.fd, .events = POLLIN});
+}
+
+static void add_mark(const struct perf_events *source, enum extent_mark_kind kind, uint64_t time,
+                     byte_buffer *round)
+{
+    if (source->has_excerpt)
+        excerpt_mark(&source->first_event, kind, time, round);
 }
 
 static bool begin(void *state, struct error *error)
@@ -311,8 +431,11 @@ static bool begin(void *state, struct error *error)
     source->spool = spool_start(consumer, SPOOL_LIMIT, error);
     if (!source->spool)
         return false;
-    sleeper_watch_add_present(&source->sleepers, &source->live->pids,
-                              spool_begin_round(source->spool));
+    byte_buffer *round = spool_begin_round(source->spool);
+    add_mark(source, EXTENT_STARTED, source->start_time, round);
+    if (!source->live->is_paused)
+        add_mark(source, EXTENT_BEGINS, source->start_time, round);
+    sleeper_watch_add_present(&source->sleepers, &source->live->pids, round);
     spool_end_round(source->spool);
     return true;
 }
@@ -334,6 +457,8 @@ static void await_records(void *state, uint64_t longest_ms)
         source->sleepers.follows_switches ? SLEEPER_VISIT_INTERVAL_MS : DRAIN_INTERVAL_MS;
     if (jit_watch_is_in_haste(source->live->jit))
         longest_ms = MIN_OF(longest_ms, JIT_HASTY_INTERVAL_MS);
+    if (source->brisk.is_alert)
+        longest_ms = MIN_OF(longest_ms, BRISK_VISIT_INTERVAL_MS);
     list_descriptors(source);
     if (probing_reads_process(&source->probing) || compiler_watch_is_expectant(&source->compilers))
         longest_ms = MIN_OF(longest_ms, PROBE_DRAIN_INTERVAL_MS);
@@ -346,8 +471,8 @@ static void await_records(void *state, uint64_t longest_ms)
 static bool must_end(void *state)
 {
     struct perf_events *source = state;
-    return trigger_has_fired(&source->tracing.trigger) || spool_has_failed(source->spool) ||
-           source->store.is_full;
+    return trigger_has_fired(&source->tracing.trigger) || source->stopwatch.has_fired ||
+           spool_has_failed(source->spool) || source->store.is_full;
 }
 
 static bool has_survivors(void *state, uint64_t *progress)
@@ -365,7 +490,8 @@ static void watch_privileges(struct perf_events *source, struct bytes records)
                               source->live->notices);
 }
 
-static void drain(struct perf_events *source, enum trace_visit visit)
+/* The caller may add marks to the round that this returns, and ends it. */
+static byte_buffer *drain(struct perf_events *source, enum trace_visit visit)
 {
     struct spool *spool = source->spool;
     const bool is_behind = visit != VISIT_LAST && spool_is_full(spool);
@@ -374,6 +500,11 @@ static void drain(struct perf_events *source, enum trace_visit visit)
     tracing_collect(&source->tracing, visit, round);
     const size_t start = round->count;
     ring_set_drain(&source->rings, round);
+    /* The frames of scripts are taken only with the usual clock. */
+    brisk_clock_visit(&source->brisk,
+                      visit != VISIT_LAST && !source->live->is_paused &&
+                          !script_watch_has_interpreters(source->scripts),
+                      round, start);
     struct cursor drained = cursor_at(buffer_bytes(round), start);
     const struct bytes records = cursor_rest(&drained);
     watch_privileges(source, records);
@@ -385,18 +516,43 @@ static void drain(struct perf_events *source, enum trace_visit visit)
     compiler_watch_visit(&source->compilers, &source->first_event, round, start);
     if (visit == VISIT_LAST)
         compiler_watch_finish(&source->compilers, &source->first_event, round);
+    /* Stacks must not fill the spool, or switches would be lost with them. */
+    burst_rings_drain(&source->bursts, SPOOL_LIMIT / 4 * 3, round);
+    const size_t first_hit = round->count;
     probing_drain(&source->probing, is_behind, round);
+    stopwatch_visit(&source->stopwatch, round, first_hit);
     source->drained_bytes += round->count - earlier;
-    spool_end_round(spool);
+    return round;
 }
 
 static void collect(void *state, bool takes_snapshot)
 {
     struct perf_events *source = state;
+    if (!takes_snapshot && spool_is_full(source->spool) && !probing_cannot_wait(&source->probing))
+        return;
+    const uint64_t time = monotonic_ns();
+    byte_buffer *round = drain(source, takes_snapshot ? VISIT_SNAPSHOT : VISIT_ROUTINE);
     if (takes_snapshot)
-        drain(source, VISIT_SNAPSHOT);
-    else if (!spool_is_full(source->spool) || probing_cannot_wait(&source->probing))
-        drain(source, VISIT_ROUTINE);
+        add_mark(source, EXTENT_SNAPSHOT, time, round);
+    spool_end_round(source->spool);
+}
+
+/* A period holds all that the events gave, and its mark comes with all that went before. */
+static void pause_or_resume(void *state)
+{
+    struct perf_events *source = state;
+    if (is_trace(source)) {
+        notices_add(source->live->notices, "--control: a hardware trace cannot be paused");
+        return;
+    }
+    const bool is_paused = source->live->is_paused;
+    const uint64_t time_before = monotonic_ns();
+    switch_events(source);
+    const uint64_t time = is_paused ? monotonic_ns() : time_before;
+    source->stopwatch.switch_time = time;
+    source->stopwatch.is_paused = is_paused;
+    add_mark(source, is_paused ? EXTENT_ENDS : EXTENT_BEGINS, time, drain(source, VISIT_ROUTINE));
+    spool_end_round(source->spool);
 }
 
 /* A snapshot's history is short there, even if nothing counts as lost. */
@@ -404,7 +560,7 @@ static void explain_small_buffers(struct perf_events *source, const char *cpus)
 {
     const struct record_totals *totals = &source->store.totals;
     if (*cpus && (source->lost || totals->lost || totals->trace_gaps ||
-                  trace_keeps_only_latest(&source->live->options->tracing)))
+                  (is_trace(source) && keeps_only_latest(&source->live->options->snapshots))))
         notices_add(
             source->live->notices,
             "the target also ran on CPU %s, outside its affinity at the start, where buffers "
@@ -412,25 +568,84 @@ static void explain_small_buffers(struct perf_events *source, const char *cpus)
             cpus, source->rings.plan.spare_size / KIB);
 }
 
+/* So that a report can tell how much of it the samples stand for. */
+static void add_count(const struct perf_events *source, uint64_t time, byte_buffer *round)
+{
+    const struct record_options *options = source->live->options;
+    if (is_trace(source) || options->is_system_wide || keeps_only_latest(&options->snapshots))
+        return;
+    /* On a hybrid CPU, the event's group comes once for each kind of core. */
+    const struct event *first = source->events.items;
+    struct extent_mark mark = {.kind = EXTENT_COUNTED};
+    for (uint32_t i = 0; i < MAX_OF(first->core_versions, 1); i++)
+        mark.count += counter_set_read(&source->counters, i * MAX_OF(first->group_size, 1)).count;
+    const struct perf_sample_id id = {
+        .pid = -1, .tid = -1, .time = time, .event_id = source->first_event.ids.items[0]};
+    if (mark.count)
+        extent_mark_append(&source->first_event.attr, &id, &mark, round);
+}
+
+static void explain_losses(const struct perf_events *source, uint64_t lost_stacks, size_t ring_size)
+{
+    enum {
+        SAMPLES_PER_NEGLIGIBLE_LOSS = 200
+    };
+    AUTO_FREE char *remedy =
+        xasprintf("%sask for larger buffers, as with -m %zuM",
+                  source->sampling.call_graph == CALL_GRAPH_DWARF
+                      ? "copy less stack, with --call-graph dwarf,2048 or fp, or "
+                      : "",
+                  MIN_OF(align_up(4 * ring_size, MIB) / MIB, 1024));
+    if (source->lost > source->store.totals.samples / SAMPLES_PER_NEGLIGIBLE_LOSS &&
+        !probing_is_active(&source->probing) && !is_trace(source))
+        notices_add(source->live->notices, "records came faster than they could be stored%s; %s",
+                    source->sampling.wants_off_cpu ? ", so some waits are missing" : "", remedy);
+    else if (lost_stacks)
+        notices_add(source->live->notices,
+                    "%" PRIu64 " waits came too fast for their stacks, and are timed under [no "
+                    "stack]; %s",
+                    lost_stacks, remedy);
+}
+
 static bool stop(void *state, struct error *error)
 {
     struct perf_events *source = state;
     probing_stop(&source->probing);
     counter_set_disable(&source->counters);
+    counter_set_disable(&source->brisk.counters);
     script_watch_stop(source->scripts);
-    drain(source, VISIT_LAST);
+    byte_buffer *round = drain(source, VISIT_LAST);
+    const uint64_t time = monotonic_ns();
+    add_mark(source, EXTENT_ENDS, time, round);
+    add_count(source, time, round);
+    if (keeps_only_latest(&source->live->options->snapshots))
+        add_mark(source, EXTENT_SNAPSHOT, time, round);
+    spool_end_round(source->spool);
     watch_privileges(source, (struct bytes){0});
-    source->lost = counter_set_read_lost(&source->counters) + probing_finish(&source->probing);
+    const size_t ring_size =
+        MAX_OF(source->rings.plan.data_size, source->bursts.set.plan.data_size);
+    const uint64_t lost_stacks = burst_rings_read_lost_stacks(&source->bursts);
+    source->lost = counter_set_read_lost(&source->counters) - lost_stacks +
+                   counter_set_read_lost(&source->brisk.counters) +
+                   probing_finish(&source->probing);
+    if (source->brisk.has_been_on)
+        notices_add(source->live->notices,
+                    "while most threads lived for under a few milliseconds, they were sampled at "
+                    "%d Hz; -F keeps one rate",
+                    BRISK_FREQUENCY_HZ);
     source->was_triggered = trigger_has_fired(&source->tracing.trigger);
     /* The program may run on, and should do so at its own speed. */
     trigger_close(&source->tracing.trigger);
+    brisk_clock_close(&source->brisk);
     counter_set_close(&source->counters);
+    burst_rings_close(&source->bursts);
     AUTO_BUFFER byte_buffer spare_cpus = {0};
     ring_set_list_used_spares(&source->rings, &spare_cpus);
     ring_set_close(&source->rings);
     if (!spool_finish(source->spool, error))
         return false;
     explain_small_buffers(source, buffer_text(&spare_cpus));
+    explain_losses(source, lost_stacks + source->bursts.dropped_stacks, ring_size);
     probing_store_definitions(&source->probing, &source->live->metadata);
     return true;
 }
@@ -439,13 +654,14 @@ static bool finish(void *state, struct record_totals *totals, struct error *erro
 {
     struct perf_events *source = state;
     struct store *store = &source->store;
-    if ((is_trace(source) &&
-         !tracing_finish(&source->tracing, store, source->was_triggered, error)) ||
+    if ((is_trace(source) && !tracing_finish(&source->tracing, store, error)) ||
         !store_finish(store, source->lost, error) ||
         !keeper_finish(source->keeper, source->live->destination.fd, &store->totals.file_size,
                        error))
         return false;
     *totals = store->totals;
+    totals->trigger = (struct trigger_account){source->was_triggered || source->stopwatch.has_fired,
+                                               source->stopwatch.longest_ns};
     return true;
 }
 
@@ -458,6 +674,7 @@ const struct live_source perf_events_source = {
     .must_end = must_end,
     .has_survivors = has_survivors,
     .collect = collect,
+    .pause_or_resume = pause_or_resume,
     .stop = stop,
     .finish = finish,
     .destroy = destroy,

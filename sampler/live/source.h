@@ -7,6 +7,7 @@
 #include "sampler/live/options.h"
 #include "sampler/output/destination.h"
 #include "sampler/output/store.h"
+#include "sampler/region/control.h"
 #include "sampler/target/program.h"
 
 /* It outlives its source. The first three fields are borrowed. */
@@ -19,6 +20,8 @@ struct live_session {
     struct signal_watch signals;
     int snapshot_signal_fd; /* or -1 */
     struct program program;
+    struct control control;
+    bool is_paused;
 
     /* From begin() to stop(), the source may leave these to a thread of its own. */
     struct destination destination;
@@ -50,13 +53,15 @@ struct live_source {
     /* Sees to it that the destination is committed. Unless this fails, stop() will be called. */
     bool (*begin)(void *state, struct error *error);
 
-    /* Returns when there is something to collect, and soon after a signal. */
+    /* Returns when there is something to collect, and soon after a signal or a command. */
     void (*wait)(void *state, uint64_t longest_ms);
     /* Whether the file is full, a trigger has fired, or there is a failure for stop() to report. */
     bool (*must_end)(void *state);
     /* Whether processes outlive the program. `progress` gets a number that changes as they run. */
     bool (*has_survivors)(void *state, uint64_t *progress);
     void (*collect)(void *state, bool takes_snapshot);
+    /* After the session's `is_paused` has changed. Returns once that has taken effect. */
+    void (*pause_or_resume)(void *state);
 
     /* Collects the rest, and lets the target run on. The errors of these two name no file. */
     bool (*stop)(void *state, struct error *error);

@@ -122,7 +122,8 @@ void sleeper_watch_add_present(struct sleeper_watch *watch, const u32_vec *pids,
             /* Dated before the look, so that any switch of the kernel's own follows it. */
             const struct perf_sample_id id = {
                 .pid = (int32_t)*pid, .tid = (int32_t)*tid, .time = monotonic_ns()};
-            if (!is_asleep(kernel, *pid, *tid))
+            if (!event_support_takes_thread(watch->counters->support, id.tid) ||
+                !is_asleep(kernel, *pid, *tid))
                 continue;
             append_switch(watch, id, PERF_RECORD_MISC_SWITCH_OUT, out);
             append_stack(watch, id.pid, id.tid, out);

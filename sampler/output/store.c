@@ -22,6 +22,8 @@ void store_close(struct store *store)
     if (store->writer)
         perf_writer_destroy(store->writer);
     id_map_free(&store->event_of_id);
+    excerpt_destroy(store->excerpt);
+    store->excerpt = NULL;
     kernel_names_free(&store->kernel_names);
     buffer_free(&store->compacted);
     vec_free(&store->traces);
@@ -52,6 +54,12 @@ static const struct perf_event_attr *attr_of_sample(const struct store *store, s
     return index == NO_ID ? NULL : &metadata->events.items[index].attr;
 }
 
+/* Without definitions, a tracepoint is no probe. */
+static enum probe_event_role role_of(const struct store *store, const struct perf_event_attr *attr)
+{
+    return store->metadata->probes.count ? probe_event_role(attr) : EVENT_NOT_A_PROBE;
+}
+
 static void add_sample(struct store *store, struct bytes record)
 {
     const struct perf_event_attr *attr = attr_of_sample(store, record);
@@ -60,14 +68,10 @@ static void add_sample(struct store *store, struct bytes record)
         store->dropped++;
         return;
     }
-    const enum probe_event_role role = probe_event_role(attr);
-    store->totals.samples += role == EVENT_NOT_A_PROBE;
-    /* The hits without a stack only mark the ends of calls. */
-    store->totals.probe_hits += role == EVENT_OF_HITS && attr->sample_stack_user;
     kernel_names_note_sample(&store->kernel_names, &sample);
     if (store->jit)
         jit_watch_observe_sample(store->jit, &sample);
-    if (role == EVENT_NOT_A_PROBE)
+    if (role_of(store, attr) == EVENT_NOT_A_PROBE)
         script_watch_precede(store->scripts, attr, &sample, &store->compacted);
     if (attr->sample_type & PERF_SAMPLE_STACK_USER)
         perf_sample_append_compact(attr, record, &sample, &store->compacted);
@@ -114,13 +118,10 @@ static void add_record(struct store *store, uint32_t type, struct bytes record)
     script_watch_note(store->scripts, record);
     if (type == PERF_RECORD_LOST)
         store->lost_in_rings += perf_lost_count(record);
-    if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
-        store->totals.lost += perf_lost_count(record);
     if (store->totals.is_trace)
         note_sideband(store, type, record);
     if (type == PERF_RECORD_MMAP2 && store->keeper)
         keeper_note(store->keeper, record);
-    store->totals.throttles += type == PERF_RECORD_THROTTLE;
     buffer_append(&store->compacted, record.data, record.size);
 }
 
@@ -135,12 +136,31 @@ static bool write_records(struct store *store, struct bytes records, struct erro
                                   : perf_writer_add_compressed(store->writer, records, error);
 }
 
+static void count_compacted(struct store *store)
+{
+    struct record_totals *totals = &store->totals;
+    struct cursor cursor = cursor_over(buffer_bytes(&store->compacted));
+    for (struct bytes record; (record = perf_record_next(&cursor)).size;) {
+        const uint32_t type = perf_record_header(record).type;
+        totals->throttles += type == PERF_RECORD_THROTTLE;
+        if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
+            totals->lost += perf_lost_count(record);
+        if (type != PERF_RECORD_SAMPLE)
+            continue;
+        const struct perf_event_attr *attr = attr_of_sample(store, record);
+        totals->samples += role_of(store, attr) == EVENT_NOT_A_PROBE;
+        /* The hits without a stack only mark the ends of calls. */
+        totals->probe_hits += role_of(store, attr) == EVENT_OF_HITS && attr->sample_stack_user;
+    }
+}
+
 /* Symbols go first, as a file that lacked some would give their samples to their neighbours. */
 static bool write_compacted(struct store *store, struct error *error)
 {
     const struct perf_event_info *event = store->metadata->events.items;
     AUTO_BUFFER byte_buffer lines = {0};
     AUTO_BUFFER byte_buffer symbols = {0};
+    count_compacted(store);
     kernel_names_append_new(&store->kernel_names, store->kernel, &lines);
     symbol_piece_append(&event->attr, event->ids.items[0], buffer_bytes(&lines), &symbols);
     const bool is_written = write_records(store, buffer_bytes(&symbols), error) &&
@@ -167,6 +187,19 @@ static bool write_round(struct store *store, struct error *error)
            perf_writer_finish_round(store->writer, error);
 }
 
+/* Rounds come out of an excerpt late, but what runtimes have written cannot wait. */
+static bool write_excerpt(struct store *store, struct error *error)
+{
+    excerpt_add(store->excerpt, buffer_bytes(&store->compacted));
+    const uint64_t earlier_size = perf_writer_file_size(store->writer);
+    while (excerpt_next(store->excerpt, &store->compacted))
+        if (store->compacted.count && !write_compacted(store, error))
+            return false;
+    return (perf_writer_file_size(store->writer) == earlier_size ||
+            perf_writer_finish_round(store->writer, error)) &&
+           (!store->jit || jit_watch_visit(store->jit, store->writer, error));
+}
+
 bool store_add_round(struct store *store, struct bytes records, struct error *error)
 {
     store->compacted.count = store->traces.count = 0;
@@ -187,7 +220,7 @@ bool store_add_round(struct store *store, struct bytes records, struct error *er
         else
             add_record(store, header.type, record);
         /* How well the records compress, and so whether they fit, shows only in writing them. */
-        if (!store->is_full && store->compacted.count >= room_of(store) &&
+        if (!store->excerpt && !store->is_full && store->compacted.count >= room_of(store) &&
             !write_compacted(store, error))
             return false;
     }
@@ -196,7 +229,7 @@ bool store_add_round(struct store *store, struct bytes records, struct error *er
     /* A runtime may write its names while none of its threads is sampled. */
     if (records.size == 0)
         return !store->jit || jit_watch_visit(store->jit, store->writer, error);
-    return write_round(store, error);
+    return store->excerpt ? write_excerpt(store, error) : write_round(store, error);
 }
 
 /* The kernel reports a loss only ahead of the next record that fits, so the last goes unsaid. */
@@ -220,6 +253,9 @@ static bool add_unreported_loss(struct store *store, uint64_t lost_in_rings, str
 bool store_finish(struct store *store, uint64_t lost_in_rings, struct error *error)
 {
     store->totals.reached_max_size = store->is_full;
+    /* Nothing tells when the last loss was, so it counts even after a pause. */
+    excerpt_destroy(store->excerpt);
+    store->excerpt = NULL;
     kernel_names_append_all(&store->kernel_names, store->kernel, &store->metadata->kallsyms);
     if (!add_unreported_loss(store, lost_in_rings, error) ||
         (store->jit && !jit_watch_finish(store->jit, store->writer, error)) ||

@@ -10,9 +10,15 @@
 #include "sampler/kernel.h"
 #include "sampler/output/keeper.h"
 #include "sampler/output/kernel_names.h"
+#include "sampler/region/excerpt.h"
 #include "sampler/scripts/watch.h"
 
 #include <stdatomic.h>
+
+struct trigger_account {
+    bool has_fired;
+    uint64_t longest_ns; /* of the calls that were timed, up to the one that fired it */
+};
 
 struct record_totals {
     uint64_t samples;
@@ -25,6 +31,7 @@ struct record_totals {
     uint64_t trace_gaps;
     uint64_t file_size;
     bool reached_max_size;
+    struct trigger_account trigger;
 };
 
 /* How much more trace a file may take, in whole CoreSight frames. A `max_size` of zero is none. */
@@ -44,6 +51,7 @@ struct store {
     struct keeper *keeper;        /* borrowed; set after opening, or NULL */
     struct jit_watch *jit;        /* borrowed; or NULL */
     struct script_watch *scripts; /* likewise */
+    struct excerpt *excerpt;      /* owned; set after opening, or NULL */
     struct record_totals totals;
     uint64_t lost_in_rings; /* the part of totals.lost that found a ring full */
     struct id_map event_of_id;

@@ -6,8 +6,9 @@
 
 bool probe_requests_any(const struct probe_requests *requests)
 {
-    return requests->functions.count || requests->usdt.count || requests->dispatchers.count ||
-           requests->allocators.count || requests->wants_known_allocators;
+    return requests->trigger || requests->functions.count || requests->usdt.count ||
+           requests->dispatchers.count || requests->allocators.count ||
+           requests->wants_known_allocators;
 }
 
 void probe_requests_free(struct probe_requests *requests)
@@ -59,6 +60,8 @@ bool probe_plan_make(struct probe_plan *plan, const struct probe_requests *reque
         requests->allocation_rate > 0 ? requests->allocation_rate : 1;
     string_vec usdt = typed_first(&requests->usdt);
     const bool succeeded =
+        (!requests->trigger || plan_function(&planner, requests->trigger, error) ||
+         error_prefix(error, "--trigger")) &&
         plan_each(&planner, &requests->functions, "--probe", plan_function, error) &&
         plan_each(&planner, &usdt, "--usdt", plan_usdt, error) &&
         plan_each(&planner, &requests->allocators, "--alloc", plan_allocator, error) &&

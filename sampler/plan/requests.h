@@ -6,6 +6,7 @@
 
 /* As on the command line. The strings are borrowed. */
 struct probe_requests {
+    const char *trigger; /* a function, which becomes the first probe; or NULL */
     string_vec functions;
     string_vec usdt;
     string_vec dispatchers;

@@ -1,10 +1,10 @@
 #include "sampler/probes/drain.h"
 
 #include "formats/perf/sideband.h"
+#include "sampler/events/ring_reader.h"
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 static const size_t HIT_RING_SIZE = 32 * MIB;
 static const size_t BACKTRACE_RING_SIZE = 64 * MIB;
@@ -86,40 +86,6 @@ const struct perf_event_attr *probe_drain_attr(const struct probe_drain *drain, 
     return index == NO_ID ? NULL : drain->attrs.items[index];
 }
 
-struct ring_reader {
-    struct perf_event_mmap_page *control;
-    const uint8_t *data;
-    size_t size;
-    uint64_t head;
-    uint64_t tail;
-};
-
-static struct ring_reader begin_reading(const struct ring_set *set, size_t index)
-{
-    struct perf_event_mmap_page *control = set->rings.items[index].control;
-    return (struct ring_reader){
-        control, (const uint8_t *)control + sysconf(_SC_PAGESIZE), set->plan.data_size,
-        __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE), control->data_tail};
-}
-
-/* Gives the room of the record before back to the kernel. Empty at the end. */
-static struct bytes next_record(struct probe_drain *drain, struct ring_reader *reader)
-{
-    __atomic_store_n(&reader->control->data_tail, reader->tail, __ATOMIC_RELEASE);
-    if (reader->tail >= reader->head)
-        return (struct bytes){0};
-    const size_t start = reader->tail & (reader->size - 1);
-    struct bytes record = {reader->data + start, reader->size - start};
-    const size_t size = perf_record_header(record).size;
-    if (size > record.size) {
-        drain->wrapped.count = 0;
-        ring_copy(reader->data, reader->size, reader->tail, size, &drain->wrapped);
-        record = buffer_bytes(&drain->wrapped);
-    }
-    reader->tail += size;
-    return (struct bytes){record.data, size};
-}
-
 static bool thins(const struct probe_drain *drain)
 {
     return drain->definitions->allocation_rate < 1;
@@ -174,21 +140,6 @@ static bool keeps_hit(struct probe_drain *drain, struct cpu_history *cpu, struct
     return is_kept;
 }
 
-/* The dump is the last field. */
-static void append_shrunk(struct bytes record, const struct perf_sample *sample, byte_buffer *out)
-{
-    const size_t start = out->count;
-    const size_t size = align_up(sample->user_stack.size, sizeof(uint64_t));
-    buffer_append(out, record.data, (size_t)(sample->stack_field.data - record.data));
-    buffer_append_u64(out, size);
-    if (size) {
-        buffer_append(out, sample->user_stack.data, sample->user_stack.size);
-        buffer_append_zeros(out, size - sample->user_stack.size);
-        buffer_append_u64(out, sample->user_stack.size);
-    }
-    perf_record_end(out, start);
-}
-
 static void translate(struct probe_drain *drain, struct bytes record)
 {
     drain->hit.count = drain->backtrace.count = 0;
@@ -214,7 +165,7 @@ static void take_backtraces(struct probe_drain *drain, struct ring_reader *reade
                             struct cpu_history *cpu, byte_buffer *out)
 {
     size_t range = 0;
-    for (struct bytes record; (record = next_record(drain, reader)).size;) {
+    for (struct bytes record; (record = ring_reader_next(reader, &drain->wrapped)).size;) {
         if (drain->breakpoints) {
             translate(drain, record);
             record = buffer_bytes(&drain->backtrace);
@@ -227,7 +178,7 @@ static void take_backtraces(struct probe_drain *drain, struct ring_reader *reade
             range++;
         if (!thins(drain) ||
             (range < cpu->kept.count && cpu->kept.items[range].from <= sample.id.time))
-            append_shrunk(record, &sample, out);
+            sample_append_shrunk(record, &sample, out);
     }
 }
 
@@ -250,12 +201,12 @@ void probe_drain_run(struct probe_drain *drain, bool keeps_backtraces, byte_buff
         /* In this order, the hit of each backtrace that is seen is seen too. */
         struct ring_reader backtraces = {0};
         if (rings->backtraces.rings.count)
-            backtraces = begin_reading(&rings->backtraces, i);
-        struct ring_reader hits = begin_reading(&rings->hits, i);
+            backtraces = ring_reader_begin(&rings->backtraces.rings.items[i]);
+        struct ring_reader hits = ring_reader_begin(&rings->hits.rings.items[i]);
         /* No page that was read before one of these hits may stand for its memory. */
         if (drain->breakpoints)
             value_reader_refresh(&drain->breakpoints->values);
-        for (struct bytes record; (record = next_record(drain, &hits)).size;)
+        for (struct bytes record; (record = ring_reader_next(&hits, &drain->wrapped)).size;)
             take_hit(drain, cpu, record, keeps_backtraces, out);
         if (!keeps_backtraces)
             backtraces.tail = backtraces.head;

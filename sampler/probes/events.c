@@ -208,11 +208,12 @@ static bool define_site(struct probe_events *events, const struct probe_plan *pl
 bool probe_events_define(struct probe_events *events, const struct probe_plan *plan,
                          const struct probe_rings *rings, struct error *error)
 {
-    events->hit_counters = (struct counter_set){events->support, &events->hits, &rings->hits, {0}};
+    events->hit_counters = (struct counter_set){
+        .support = events->support, .events = &events->hits, .rings = &rings->hits};
     const struct ring_set *for_backtraces =
         rings->backtraces.rings.count ? &rings->backtraces : &rings->hits;
-    events->backtrace_counters =
-        (struct counter_set){events->support, &events->backtraces, for_backtraces, {0}};
+    events->backtrace_counters = (struct counter_set){
+        .support = events->support, .events = &events->backtraces, .rings = for_backtraces};
     CLEANUP(id_map_free) struct id_map event_of_key = {0};
     for (uint32_t site = 0; site < plan->places.count; site++)
         if (!define_site(events, plan, site, &event_of_key, error))

@@ -156,8 +156,8 @@ static bool open_output(struct indexed_reader *reader, const struct probe_events
                                             PERF_COUNT_SW_BPF_OUTPUT);
     event.attr.inherit = event.attr.disabled = false;
     vec_push(&reader->output, event);
-    reader->counters =
-        (struct counter_set){events->support, &reader->output, events->hit_counters.rings, {0}};
+    reader->counters = (struct counter_set){
+        .support = events->support, .events = &reader->output, .rings = events->hit_counters.rings};
     if (!counter_set_open_thread(&reader->counters, TID_ALL, TID_ALL, error))
         return false;
     vec_foreach (counter, &reader->counters.counters) {

@@ -161,7 +161,7 @@ void hit_naming_run(struct hit_naming *naming, byte_buffer *records, size_t star
         if (naming->plan->breakpoint_slots)
             look_for_collections(*process);
     struct cursor cursor = cursor_at(buffer_bytes(records), start);
-    for (struct bytes record; (record = ring_next_record(&cursor)).size;)
+    for (struct bytes record; (record = perf_record_next(&cursor)).size;)
         take_hit(naming, record, records);
     vec_foreach (process, &naming->processes)
         if ((*process)->unnamed.count)

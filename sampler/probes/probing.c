@@ -106,8 +106,8 @@ bool probing_define(struct probing *probing, const struct event_support *support
     probing->plan.definitions.takes_backtraces = probe_dump_size(sampling) > 0;
     probing->events = (struct probe_events){
         .support = support, .sampling = &probing->sampling, .name_prefix = "p"};
-    probing->anchor_counters =
-        (struct counter_set){support, &probing->anchors, &probing->rings.hits, {0}};
+    probing->anchor_counters = (struct counter_set){
+        .support = support, .events = &probing->anchors, .rings = &probing->rings.hits};
     if ((!probing_uses_breakpoints(probing) && !prepare_for_uprobes(probing, support, error)) ||
         !probe_events_define(&probing->events, &probing->plan, &probing->rings, error))
         return false;
@@ -187,7 +187,8 @@ void probing_store_definitions(const struct probing *probing, struct perf_metada
         probe_definitions_encode(&probing->plan.definitions, &metadata->probes);
 }
 
-void probing_describe(struct probing *probing, struct perf_metadata *metadata)
+void probing_describe(struct probing *probing, struct perf_metadata *metadata,
+                      string_vec *tracepoints)
 {
     if (!probing_is_active(probing))
         return;
@@ -196,7 +197,9 @@ void probing_describe(struct probing *probing, struct perf_metadata *metadata)
     if (probing->indexed.output.count)
         describe_events(metadata, &probing->indexed.counters);
     if (!probing_uses_breakpoints(probing))
-        tracefs_describe(&probing->tracefs, &probing->events.names, &metadata->tracing_data);
+        vec_foreach (name, &probing->events.names)
+            vec_push(tracepoints, string_pool_printf(&metadata->strings, "%s:%s",
+                                                     probing->tracefs.group, *name));
     probing_store_definitions(probing, metadata);
 }
 

@@ -74,8 +74,9 @@ bool probing_begin(struct probing *probing, const u32_vec *pids, struct error *e
 /* No more hits come after this. */
 void probing_stop(struct probing *probing);
 
-/* Appends the events, and adds the definitions. */
-void probing_describe(struct probing *probing, struct perf_metadata *metadata);
+/* Appends the events and the names of their tracepoints, and adds the definitions. */
+void probing_describe(struct probing *probing, struct perf_metadata *metadata,
+                      string_vec *tracepoints);
 
 /* Whether to drain although the file has fallen behind. */
 bool probing_cannot_wait(const struct probing *probing);

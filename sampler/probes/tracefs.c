@@ -2,7 +2,6 @@
 
 #include "core/base/file.h"
 #include "core/base/text.h"
-#include "formats/perf/tracing_data.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -112,7 +111,7 @@ static int mount_privately(struct tracefs *tracefs)
         return errno;
     tracefs->is_private_mount = true;
     tracefs->root = xasprintf("/proc/self/fd/%d", tracefs->mount_fd);
-    return send_command(tracefs, "");
+    return 0;
 }
 
 static void release(struct tracefs *tracefs)
@@ -152,10 +151,34 @@ static bool find_root(struct tracefs *tracefs, struct kernel *kernel, struct err
         is_denied |= refusal == EACCES;
         release(tracefs);
     }
-    const int failure = mount_privately(tracefs);
+    const int failure = mount_privately(tracefs) ?: send_command(tracefs, "");
     if (failure)
         release(tracefs);
     return !failure || explain_absence(is_denied ? EACCES : failure, error);
+}
+
+/* Zero or an errno. */
+static int try_to_read(const struct tracefs *tracefs)
+{
+    AUTO_FREE char *path = xasprintf("%s/events/header_page", tracefs->root);
+    AUTO_BUFFER byte_buffer start = {0};
+    return -tracefs->kernel->read_file(tracefs->kernel, path, 1, &start);
+}
+
+int tracefs_open_to_read(struct tracefs *tracefs, struct kernel *kernel)
+{
+    *tracefs = (struct tracefs){.kernel = kernel};
+    for (size_t i = 0; i < ARRAY_COUNT(usual_roots); i++) {
+        tracefs->root = xstrdup(usual_roots[i]);
+        if (!try_to_read(tracefs))
+            return 0;
+        release(tracefs);
+    }
+    const int failure =
+        kernel == running_kernel() ? mount_privately(tracefs) ?: try_to_read(tracefs) : ENOENT;
+    if (failure)
+        release(tracefs);
+    return failure;
 }
 
 bool probes_are_available(struct kernel *kernel, struct error *why_not)
@@ -177,7 +200,7 @@ bool tracefs_open(struct tracefs *tracefs, struct kernel *kernel, struct error *
 
 void tracefs_close(struct tracefs *tracefs)
 {
-    if (tracefs->root)
+    if (tracefs->group)
         remove_events(tracefs, true);
     release(tracefs);
 }
@@ -215,26 +238,4 @@ bool tracefs_event_id(const struct tracefs *tracefs, const char *event, uint64_t
     return (text && text_to_u64(text, id)) ||
            error_set(error, ERROR_SYSTEM, "cannot read events/%s/%s/id in tracefs; run as root",
                      tracefs->group, event);
-}
-
-static const char *read_whole(const struct tracefs *tracefs, struct string_pool *pool,
-                              const char *name)
-{
-    AUTO_FREE char *text = kernel_read_text(tracefs->kernel, "%s/events/%s", tracefs->root, name);
-    return string_pool_printf(pool, "%s\n", text ?: "");
-}
-
-void tracefs_describe(const struct tracefs *tracefs, const string_vec *events, byte_buffer *out)
-{
-    CLEANUP(string_pool_free) struct string_pool pool = {0};
-    struct tracing_data data = {.header_page = read_whole(tracefs, &pool, "header_page"),
-                                .header_event = read_whole(tracefs, &pool, "header_event"),
-                                .system = tracefs->group,
-                                .page_size = (uint32_t)sysconf(_SC_PAGESIZE)};
-    vec_foreach (event, events)
-        vec_push(&data.formats,
-                 read_whole(tracefs, &pool,
-                            string_pool_printf(&pool, "%s/%s/format", tracefs->group, *event)));
-    tracing_data_encode(&data, out);
-    vec_free(&data.formats);
 }

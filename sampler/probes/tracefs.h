@@ -23,6 +23,9 @@ struct tracefs {
  */
 bool tracefs_open(struct tracefs *tracefs, struct kernel *kernel, struct error *error);
 
+/* The same, only to read what events there are. Zero or an errno. */
+int tracefs_open_to_read(struct tracefs *tracefs, struct kernel *kernel);
+
 /* Removes this process's definitions. Their events must have been closed. */
 void tracefs_close(struct tracefs *tracefs);
 
@@ -42,9 +45,6 @@ bool tracefs_define(struct tracefs *tracefs, const struct uprobe *uprobe, struct
 /* The `config` of the event's attribute. */
 bool tracefs_event_id(const struct tracefs *tracefs, const char *event, uint64_t *id,
                       struct error *error);
-
-/* Appends the description of these events that perf needs. */
-void tracefs_describe(const struct tracefs *tracefs, const string_vec *events, byte_buffer *out);
 
 /* Whether a line of uprobe_events defines an event of a tracer that has ended. */
 bool uprobe_is_abandoned(struct kernel *kernel, const char *line);

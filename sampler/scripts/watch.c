@@ -27,6 +27,7 @@ struct script_watch {
     bool uses_bpf;
     uint64_t drain_interval_ms;
     atomic_bool is_armed;
+    atomic_bool has_interpreters;
     _Atomic uint64_t expects_until; /* an interpreter's mapping, which should be seen at once */
 
     struct stack_exchange exchange;
@@ -120,6 +121,11 @@ uint64_t script_watch_drain_interval_ms(const struct script_watch *watch)
     return watch->is_armed ? watch->drain_interval_ms : 0;
 }
 
+bool script_watch_has_interpreters(const struct script_watch *watch)
+{
+    return watch && watch->has_interpreters;
+}
+
 static void arm(struct script_watch *watch, bool is_armed)
 {
     watch->foreign_samples = 0;
@@ -200,14 +206,17 @@ static void note_mapping(struct script_watch *watch, const struct perf_mmap *mma
         if (!discovery_examine(&watch->discovery, mmap, language, &interpreter))
             continue;
         if (!watch->has_copies) {
-            notices_add(watch->notices,
-                        "%s's frames are read only with --call-graph dwarf, the default",
-                        script_reader_of(language)->runtime->title);
+            notices_add(watch->notices, "%s's frames are %s",
+                        script_reader_of(language)->runtime->title,
+                        watch->first_attr.type == PERF_TYPE_TRACEPOINT
+                            ? "not read at tracepoints"
+                            : "read only with --call-graph dwarf, the default");
             continue;
         }
         is_news(watch, mmap->pid, record);
         set_interpreter(watch, mmap->pid, language, &interpreter);
         set_interpreter(watch, LATEST_PROCESS, language, &interpreter);
+        watch->has_interpreters = true;
         arm(watch, true);
         watch->expects_until = 0;
     }

@@ -9,13 +9,24 @@
     "task-clock,context-switches,cpu-migrations,page-faults,cycles,instructions,branches," \
     "branch-misses"
 
+static const char *const detailed_events[] = {
+    "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+    "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+    "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+};
+
 bool count_events_parse(event_list *events, struct pmu_table *pmus, const string_vec *lists,
-                        struct error *error)
+                        unsigned detail, struct error *error)
 {
     vec_foreach (list, lists)
         if (!event_list_parse(events, pmus, *list, error))
             return false;
-    return lists->count || event_list_parse(events, pmus, DEFAULT_EVENTS, error);
+    if (!lists->count && !event_list_parse(events, pmus, DEFAULT_EVENTS, error))
+        return false;
+    for (size_t level = 0; level < detail && level < ARRAY_COUNT(detailed_events); level++)
+        if (!event_list_parse(events, pmus, detailed_events[level], error))
+            return false;
+    return true;
 }
 
 bool count_is_clock(const struct count_row *row)

@@ -39,9 +39,9 @@ struct count_table {
     u64_vec system_ns;
 };
 
-/* Appends the events that the lists name, or else the default ones. Needs no permission. */
+/* Appends the events that the lists name, or else the default ones, and then those of `detail`. */
 bool count_events_parse(event_list *events, struct pmu_table *pmus, const string_vec *lists,
-                        struct error *error);
+                        unsigned detail, struct error *error);
 
 /* Makes a row for each event, and takes over those that this machine and user can count. */
 bool count_table_plan(struct count_table *table, const struct event_support *support,

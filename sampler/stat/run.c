@@ -1,6 +1,7 @@
 #include "sampler/stat/run.h"
 
 #include "sampler/events/counters.h"
+#include "sampler/region/control.h"
 #include "sampler/target/process.h"
 #include "sampler/target/program.h"
 
@@ -26,6 +27,10 @@ struct session {
     struct signal_watch signals;
     struct program program;
     u32_vec pids;
+    struct control control;
+    uint64_t counting_since; /* zero during a pause */
+    uint64_t counted_ns;     /* in this run, before that */
+    bool has_paused;
     bool is_over; /* no further run is wanted */
 };
 
@@ -46,14 +51,18 @@ static bool prepare(struct session *session, struct error *error)
     const struct stat_options *options = session->options;
     pmu_table_read(&session->pmus, session->kernel);
     CLEANUP(event_list_free) event_list events = {0};
-    if (!count_events_parse(&events, &session->pmus, &options->event_lists, error) ||
+    if (!control_open(&session->control, &options->control, session->notices, error) ||
+        !count_events_parse(&events, &session->pmus, &options->event_lists, options->detail,
+                            error) ||
         !event_support_probe(&session->support, &session->pmus, options->is_system_wide, error) ||
         !count_table_plan(session->table, &session->support, &events, session->notices, error) ||
         !process_find_all(session->kernel, &options->pids, &session->pids, error))
         return false;
+    session->support.only_threads = options->takes_only_threads ? &options->pids : NULL;
     ring_set_without_buffers(&session->places, &session->pmus);
     vec_foreach (event, &session->table->events)
-        event->attr.enable_on_exec = counts_program(session) && !event->is_group_member;
+        event->attr.enable_on_exec =
+            counts_program(session) && !event->is_group_member && !options->control.starts_paused;
     return signal_watch_open(&session->signals, error);
 }
 
@@ -88,16 +97,47 @@ static bool target_runs_on(struct session *session)
     return !session->is_over;
 }
 
+static void set_paused(struct session *session, bool is_paused)
+{
+    if (is_paused == !session->counting_since)
+        return;
+    if (is_paused) {
+        counter_set_disable(&session->counters);
+        session->counted_ns += monotonic_ns() - session->counting_since;
+    }
+    session->counting_since = is_paused ? 0 : monotonic_ns();
+    if (!is_paused)
+        counter_set_enable(&session->counters);
+}
+
+/* False if one asks to stop. */
+static bool obey_commands(struct session *session)
+{
+    bool goes_on = true;
+    control_receive(&session->control);
+    for (enum control_command command; (command = control_next(&session->control));) {
+        if (command == CONTROL_PAUSE || command == CONTROL_RESUME)
+            set_paused(session, command == CONTROL_PAUSE);
+        session->has_paused |= command == CONTROL_PAUSE;
+        goes_on &= command != CONTROL_STOP;
+    }
+    session->is_over |= !goes_on;
+    return goes_on;
+}
+
 static void wait_for_end(struct session *session, uint64_t start_ns)
 {
     const uint64_t duration_ns = session->options->duration_ns ?: UINT64_MAX;
-    for (uint64_t passed_ns;
-         target_runs_on(session) && (passed_ns = monotonic_ns() - start_ns) < duration_ns;) {
-        const uint64_t left_ms = (duration_ns - passed_ns) / NS_PER_MS + 1;
+    for (uint64_t passed_ns; obey_commands(session) && target_runs_on(session) &&
+                             (passed_ns = monotonic_ns() - start_ns) < duration_ns;) {
+        const uint64_t idle_ms = control_idle_ms(&session->control);
+        const uint64_t left_ms = MIN_OF((duration_ns - passed_ns) / NS_PER_MS + 1, idle_ms);
         /* Waking up for nothing could take the program's CPU. */
         const uint64_t most_ms = session->options->program ? INT32_MAX : CHECK_INTERVAL_MS;
-        struct pollfd signals = {.fd = session->signals.fd, .events = POLLIN};
-        session->kernel->poll(session->kernel, &signals, 1, (int)MIN_OF(left_ms, most_ms));
+        struct pollfd fds[] = {{.fd = session->signals.fd, .events = POLLIN},
+                               {.fd = session->control.fd, .events = POLLIN}};
+        session->kernel->poll(session->kernel, fds, ARRAY_COUNT(fds),
+                              (int)MIN_OF(left_ms, most_ms));
     }
 }
 
@@ -185,16 +225,23 @@ static bool run_once(struct session *session, int *status, struct error *error)
         return false;
     struct rusage before, after;
     getrusage(RUSAGE_CHILDREN, &before);
-    if (!counts_program(session))
+    const bool starts_paused = session->options->control.starts_paused;
+    if (!counts_program(session) && !starts_paused)
         counter_set_enable(&session->counters);
     const uint64_t start_ns = monotonic_ns();
+    session->counting_since = starts_paused ? 0 : start_ns;
+    session->counted_ns = 0;
+    session->has_paused |= starts_paused;
+    control_start(&session->control);
     if (argv && !program_release(&session->program, error)) {
         *status = session->program.status;
         return false;
     }
     wait_for_end(session, start_ns);
-    counter_set_disable(&session->counters);
-    vec_push(&table->elapsed_ns, monotonic_ns() - start_ns);
+    set_paused(session, true);
+    vec_push(&table->elapsed_ns, session->counted_ns);
+    if (!session->counted_ns)
+        notices_add(session->notices, "counting was paused from start to end");
 
     /* A program that the duration cuts short has not failed. */
     *status = session->program.state == PROGRAM_ENDED ? session->program.status : 0;
@@ -214,6 +261,9 @@ static bool run_once(struct session *session, int *status, struct error *error)
 static void review(struct session *session, uint64_t runs_wanted)
 {
     const size_t runs = session->table->elapsed_ns.count;
+    /* The kernel tells these only of a whole run. */
+    if (session->has_paused)
+        session->table->user_ns.count = session->table->system_ns.count = 0;
     if (runs < runs_wanted)
         notices_add(session->notices, "stopped after run %zu of %zu, which %s", runs,
                     (size_t)runs_wanted, session->is_over ? "was cut short" : "failed");
@@ -240,6 +290,7 @@ bool stat_run(struct kernel *kernel, const struct stat_options *options, struct 
                      .events = &table->events,
                      .rings = &session.places},
         .signals.fd = -1,
+        .control = NO_CONTROL,
     };
     *status = 0;
     const uint64_t runs = MAX_OF(options->repeats, 1);
@@ -253,6 +304,7 @@ bool stat_run(struct kernel *kernel, const struct stat_options *options, struct 
     counter_set_close(&session.counters);
     ring_set_close(&session.places);
     signal_watch_close(&session.signals);
+    control_close(&session.control);
     vec_free(&session.pids);
     pmu_table_free(&session.pmus);
     return succeeded;

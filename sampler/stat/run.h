@@ -1,15 +1,19 @@
 /* Counts events over the runs of a program, or while processes or the machine run. */
 #pragma once
 
+#include "sampler/region/options.h"
 #include "sampler/stat/counts.h"
 
 struct stat_options {
     string_vec event_lists;
-    u32_vec pids;         /* running processes to count, */
-    bool is_system_wide;  /* or everything, or else the program */
-    char *const *program; /* or NULL; a run ends when it does */
-    uint64_t duration_ns; /* of a run, or zero */
-    uint64_t repeats;     /* zero is one run */
+    unsigned detail; /* how many sets of cache events to add */
+    struct control_options control;
+    u32_vec pids;            /* running processes to count, */
+    bool takes_only_threads; /* with those IDs, instead of their processes */
+    bool is_system_wide;     /* or everything, or else the program */
+    char *const *program;    /* or NULL; a run ends when it does */
+    uint64_t duration_ns;    /* of a run, or zero */
+    uint64_t repeats;        /* zero is one run */
 };
 
 /*

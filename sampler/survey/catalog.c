@@ -2,6 +2,7 @@
 
 #include "sampler/events/names.h"
 #include "sampler/events/parse.h"
+#include "sampler/events/tracepoints.h"
 
 #include <fnmatch.h>
 
@@ -18,6 +19,8 @@ static enum count_state try_event(struct survey *survey, const struct catalog_en
 {
     if (entry->is_system_wide && !survey->may_count_machine)
         return COUNT_NOT_PERMITTED;
+    if (text_equal(entry->source, "tracepoint"))
+        return survey->of_thread.may_see_kernel ? COUNT_OK : COUNT_NOT_PERMITTED;
     CLEANUP(event_list_free) event_list events = {0};
     struct error error;
     if (!event_list_parse(&events, &survey->pmus, entry->name, &error))
@@ -88,6 +91,16 @@ static void add_model_events(struct survey *survey)
     vec_free(&events);
 }
 
+static void add_tracepoints(struct survey *survey)
+{
+    string_vec names = {0};
+    tracepoints_match(survey->pmus.kernel, "*", &survey->catalog->strings, &names,
+                      &survey->catalog->why_no_tracepoints);
+    vec_foreach (name, &names)
+        add_entry(survey, (struct catalog_entry){.name = *name, .source = "tracepoint"});
+    vec_free(&names);
+}
+
 bool catalog_read(struct catalog *catalog, struct kernel *kernel, const char *pattern,
                   struct error *error)
 {
@@ -105,6 +118,7 @@ bool catalog_read(struct catalog *catalog, struct kernel *kernel, const char *pa
         /* libpfm4 goes by the CPU's model, which a virtual machine shows even without counters. */
         if (survey.pmus.core_count)
             add_model_events(&survey);
+        add_tracepoints(&survey);
     }
     pmu_table_free(&survey.pmus);
     return may_count;

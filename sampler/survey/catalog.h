@@ -4,8 +4,9 @@
 #include "sampler/stat/counts.h"
 
 struct catalog_entry {
-    const char *name;   /* as -e takes it */
-    const char *source; /* "hardware", "cache", "software", a PMU's name, or "libpfm4" */
+    const char *name; /* as -e takes it */
+    const char
+        *source; /* "hardware", "cache", "software", a PMU's name, "libpfm4" or "tracepoint" */
     const char *detail; /* a description or an encoding; or NULL */
     enum count_state state;
     bool is_system_wide; /* it takes -a */
@@ -14,6 +15,7 @@ struct catalog_entry {
 struct catalog {
     struct string_pool strings;
     VEC(struct catalog_entry) entries; /* those of one source are together */
+    struct error why_no_tracepoints;   /* of ERROR_NONE if they are known */
 };
 
 /* Fills an empty catalog. A `pattern` is a glob for any part of the name or source, in any case. */

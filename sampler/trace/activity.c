@@ -25,7 +25,7 @@ void trace_activity_observe(struct trace_activity *activity, struct bytes record
 {
     struct cursor cursor = cursor_over(records);
     for (struct bytes record;
-         !activity->has_seen_code && (record = ring_next_record(&cursor)).size;) {
+         !activity->has_seen_code && (record = perf_record_next(&cursor)).size;) {
         struct perf_auxtrace head;
         if (perf_record_header(record).type == PERF_TOOL_AUXTRACE &&
             perf_auxtrace_parse(record, &head) && head.size)

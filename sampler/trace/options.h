@@ -11,14 +11,7 @@ enum trace_source {
     TRACE_EMULATED,
 };
 
-/* These need hardware. Zero is a full trace of all user code. Strings are borrowed. */
+/* These need hardware. Zero is a trace of all user code. Strings are borrowed. */
 struct trace_options {
-    string_vec filters;  /* each [MODULE:]FUNC or MODULE */
-    bool is_snapshot;    /* keep only the latest trace */
-    const char *trigger; /* [MODULE:]FUNC, whose first call ends a snapshot; or NULL */
+    string_vec filters; /* each [MODULE:]FUNC or MODULE */
 };
-
-static inline bool trace_keeps_only_latest(const struct trace_options *options)
-{
-    return options->is_snapshot || options->trigger;
-}

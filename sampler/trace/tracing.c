@@ -39,7 +39,7 @@ void tracing_free(struct tracing *tracing)
 
 static bool is_snapshot(const struct tracing *tracing)
 {
-    return trace_keeps_only_latest(tracing->options);
+    return keeps_only_latest(tracing->snapshots);
 }
 
 static bool is_filtered(const struct tracing *tracing)
@@ -69,6 +69,8 @@ static size_t smallest_aux_size(void)
 
 static size_t wanted_aux_size(const struct tracing *tracing, const u32_vec *cpus)
 {
+    if (tracing->snapshots->size)
+        return MAX_OF(ring_size_for(tracing->snapshots->size), smallest_aux_size());
     size_t size = is_snapshot(tracing) ? SNAPSHOT_AUX_SIZE : FULL_AUX_SIZE;
     while (size * cpus->count > MAX_TOTAL_AUX_SIZE && size > MIB)
         size /= 2;
@@ -172,7 +174,8 @@ bool tracing_place(struct tracing *tracing, const u32_vec *pids, char *const *pr
                    struct error *error)
 {
     const struct trace_options *options = tracing->options;
-    if (!options->filters.count && !options->trigger)
+    const char *trigger = tracing->snapshots->trigger;
+    if (!options->filters.count && !trigger)
         return true;
     const struct event_support *support = tracing->counters->support;
     struct placement placement = {0};
@@ -185,11 +188,11 @@ bool tracing_place(struct tracing *tracing, const u32_vec *pids, char *const *pr
         needed_binaries(pinned, &placement.strings, &placement.binaries);
     if (is_launched)
         needed_binaries(program[0], &placement.strings, &placement.binaries);
-    const bool succeeded = (!options->filters.count ||
-                            trace_filter_build(&tracing->filter, &tracing->hardware, &placement,
-                                               &options->filters, tracing->notices, error)) &&
-                           (!options->trigger || trigger_open(&tracing->trigger, support,
-                                                              &placement, options->trigger, error));
+    const bool succeeded =
+        (!options->filters.count ||
+         trace_filter_build(&tracing->filter, &tracing->hardware, &placement, &options->filters,
+                            tracing->notices, error)) &&
+        (!trigger || trigger_open(&tracing->trigger, support, &placement, trigger, error));
     placement_free(&placement);
     return succeeded;
 }
@@ -386,19 +389,15 @@ void tracing_collect(struct tracing *tracing, enum trace_visit visit, byte_buffe
 void tracing_observe(struct tracing *tracing, struct bytes records)
 {
     struct cursor cursor = cursor_over(records);
-    for (struct bytes record; is_filtered(tracing) && (record = ring_next_record(&cursor)).size;) {
+    for (struct bytes record; is_filtered(tracing) && (record = perf_record_next(&cursor)).size;) {
         struct perf_mmap map;
         if (perf_record_header(record).type == PERF_RECORD_MMAP2 && perf_mmap_parse(record, &map))
             trace_filter_follow_mapping(&tracing->filter, tracing->counters, TRACE_EVENT, &map);
     }
 }
 
-static void say_what_is_missing(const struct tracing *tracing, const struct store *store,
-                                bool was_triggered)
+static void say_what_is_missing(const struct tracing *tracing, const struct store *store)
 {
-    if (tracing->options->trigger && !was_triggered)
-        notices_add(tracing->notices, "'%s' was never called, so this is the trace before the end",
-                    tracing->options->trigger);
     if (store->totals.trace_gaps)
         notices_add(tracing->notices,
                     "the trace came faster than it could be stored; make less with --filter, or "
@@ -412,11 +411,10 @@ static void say_what_is_missing(const struct tracing *tracing, const struct stor
                                       "session may hold it, through perf or sysfs");
 }
 
-bool tracing_finish(struct tracing *tracing, struct store *store, bool was_triggered,
-                    struct error *error)
+bool tracing_finish(struct tracing *tracing, struct store *store, struct error *error)
 {
     describe_clocks(store->metadata, tracing->counters->rings->kernel);
-    say_what_is_missing(tracing, store, was_triggered);
+    say_what_is_missing(tracing, store);
     const struct hardware_kind *kind = tracing->hardware.kind;
     if (!kind->adopt_trace_ids ||
         !kind->adopt_trace_ids(&tracing->hardware, &store->trace_id_of_cpu))

@@ -1,10 +1,11 @@
 /*
  * What a recording of a hardware trace does differently from one of samples. The recorder calls
- * these in order. Start with the first three fields, which are borrowed.
+ * these in order. Start with the first four fields, which are borrowed.
  */
 #pragma once
 
 #include "sampler/output/store.h"
+#include "sampler/region/options.h"
 #include "sampler/trace/activity.h"
 #include "sampler/trace/area.h"
 #include "sampler/trace/filter.h"
@@ -12,6 +13,7 @@
 
 struct tracing {
     const struct trace_options *options;
+    const struct snapshot_options *snapshots;
     const struct counter_set *counters;
     struct notices *notices;
 
@@ -64,5 +66,4 @@ void tracing_collect(struct tracing *tracing, enum trace_visit visit, byte_buffe
 void tracing_observe(struct tracing *tracing, struct bytes records);
 
 /* Completes the description of the stored trace, and tells the user what it lacks. */
-bool tracing_finish(struct tracing *tracing, struct store *store, bool was_triggered,
-                    struct error *error);
+bool tracing_finish(struct tracing *tracing, struct store *store, struct error *error);

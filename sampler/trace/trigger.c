@@ -53,7 +53,8 @@ static bool open_rings(struct trigger *trigger, const struct pmu_table *pmus, st
 bool trigger_open(struct trigger *trigger, const struct event_support *support,
                   struct placement *placement, const char *function, struct error *error)
 {
-    *trigger = (struct trigger){.counters = {support, &trigger->events, &trigger->rings, {0}}};
+    *trigger = (struct trigger){
+        .counters = {.support = support, .events = &trigger->events, .rings = &trigger->rings}};
     return (tracefs_open(&trigger->tracefs, support->pmus->kernel, error) &&
             define_probe(trigger, placement, function, error) &&
             add_event(trigger, support, error) && open_rings(trigger, support->pmus, error)) ||

@@ -116,6 +116,11 @@ static int compare_spans(const void *left, const void *right)
 }
 
 /* Leaves the spans that ended, each after those that it is within. */
+static void end_period(void *state)
+{
+    id_map_free(&((struct compilations *)state)->innermost_by_tid);
+}
+
 static void end_reading(void *state)
 {
     struct compilations *all = state;
@@ -186,6 +191,7 @@ const struct evidence_source compilation_source = {
     .open = open_compilations,
     .close = close_compilations,
     .take_record = take_record,
+    .end_period = end_period,
     .end_reading = end_reading,
     .want = want_compilations,
     .add = add_compilations,

@@ -155,11 +155,19 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start_time, b->start_time) ?: COMPARE(a->pause.thread, b->pause.thread);
 }
 
+static void end_period(void *state)
+{
+    struct pauses *all = state;
+    vec_foreach (process, &all->processes) {
+        all->log.unpaired += process->is_stopped;
+        process->is_stopped = process->has_counts = false;
+    }
+}
+
 static void end_reading(void *state)
 {
     struct pauses *all = state;
-    vec_foreach (process, &all->processes)
-        all->log.unpaired += process->is_stopped;
+    end_period(all);
     vec_sort(&all->pauses, compare_starts);
 }
 
@@ -197,6 +205,7 @@ const struct evidence_source pause_source = {
     .open = open_pauses,
     .close = close_pauses,
     .take_record = take_record,
+    .end_period = end_period,
     .end_reading = end_reading,
     .want = want_pauses,
     .add = add_pauses,

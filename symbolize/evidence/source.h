@@ -23,6 +23,8 @@ struct evidence_source {
     bool (*take_sample)(void *state, const struct taken_sample *sample);
     /* A source with this takes only these events' samples, and no other source sees them. */
     bool (*owns_event)(const void *state, uint32_t file_event);
+    /* Nothing is known of the time from here to the next record, as the recorder paused. */
+    void (*end_period)(void *state);
     void (*end_reading)(void *state);
 
     /* For each query. */
@@ -42,3 +44,4 @@ extern const struct evidence_source probe_source;
 extern const struct evidence_source trace_source;
 extern const struct evidence_source compilation_source;
 extern const struct evidence_source pause_source;
+extern const struct evidence_source extent_source;

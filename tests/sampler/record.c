@@ -117,13 +117,21 @@ Test(record, bad_input_gets_one_message_and_destroys_nothing)
         {"-F 10 -c 10 true", 125, "drop one"},
         {"--call-graph dwarf,70000 true", 125, "65528"},
         {"--call-graph stack true", 125, "is not dwarf"},
-        {"--snapshot true", 125, "add --trace"},
+        {"--filter main true", 125, "applies to a hardware trace"},
+        {"--snapshot 64M true", 125, "write --snapshot=64M"},
+        {"--trigger main:20 true", 125, "with a unit"},
+        {"--trigger no_such_function:20ms true", 125, "--trigger: "},
+        {"-D -1 true", 125, "nothing would resume"},
+        {"-D 20-10 true", 125, "ascending ranges"},
+        {"--control plain true", 125, "is not fifo:"},
+        {"--control fifo:plain true", 125, "is not a FIFO"},
+        {"--control fifo:missing true", 125, "mkfifo"},
+        {"--control fd:77 true", 125, "77 is not open"},
         {"--trace=lbr true", 125, "not pt, coresight or emulated"},
         {"--trace -F 99 true", 125, "-F applies to samples"},
         {"--trace --call-graph fp true", 125, "--call-graph applies to samples"},
         {"--trace=emulated -p 2147483647", 125, "-p needs trace hardware"},
         {"--trace=emulated --filter main true", 125, "--filter needs trace hardware"},
-        {"--trace=emulated --trigger main true", 125, "--trigger needs trace hardware"},
         {"-b --call-graph lbr true", 125, "drop one"},
         {"-b -e cpu-clock true", 125, "-b needs"},
         {"-p 2147483647", 125, "no process"},
@@ -151,9 +159,9 @@ Test(record, without_hardware_a_plain_trace_is_emulated_and_a_named_one_refused)
     struct outcome outcome = shell("tracer record --trace=pt true");
     cr_assert(outcome.status == 125 && count_lines(outcome.err) == 1);
     assert_contains(outcome.err, "no Intel PT (");
-    outcome = shell("tracer record --trace --snapshot true");
+    outcome = shell("tracer record --trace --filter main true");
     cr_assert_eq(outcome.status, 125);
-    assert_contains(outcome.err, "--snapshot needs trace hardware");
+    assert_contains(outcome.err, "--filter needs trace hardware");
 
     require_emulator(ARCH_HOST);
     outcome = shell("tracer record --trace false");

@@ -3,11 +3,13 @@
 #include "core/base/hash.h"
 #include "sampler/emulated/plugin/generated.h"
 #include "sampler/emulated/plugin/guest.h"
+#include "sampler/emulated/plugin/landmarks.h"
 
 static VEC(struct block *) blocks;
 static VEC(struct block *) generated_blocks;
 static struct id_map newest_at;
 static struct id_map handlers;
+static struct id_map return_sites;
 
 static struct block *newest_block_at(uint64_t runtime_address)
 {
@@ -17,7 +19,8 @@ static struct block *newest_block_at(uint64_t runtime_address)
 
 static void set_gate(struct block *block)
 {
-    const bool is_special = block->is_handler || block->needs_record || block->is_lone_step;
+    const bool is_special = block->is_handler || block->needs_record || block->is_lone_step ||
+                            block->is_trigger || block->is_return_site;
     block->gate = is_special ? UINT64_MAX : block->ready_time;
 }
 
@@ -57,6 +60,8 @@ static struct block *add(struct thread *thread, const struct block *description)
 {
     struct block *block = xcopy(description, sizeof *description);
     block->is_handler = blocks_is_handler(block->start);
+    block->is_return_site = id_map_get(&return_sites, block->start) != NO_ID;
+    block->is_trigger = landmarks_has(block->start);
     if (block->is_generated) {
         record_code(thread, block);
         vec_push(&generated_blocks, block);
@@ -103,6 +108,17 @@ void blocks_note_handler(uint64_t runtime_address)
 bool blocks_is_handler(uint64_t runtime_address)
 {
     return id_map_get(&handlers, runtime_address) != NO_ID;
+}
+
+void blocks_note_return_site(uint64_t runtime_address)
+{
+    if (id_map_get(&return_sites, runtime_address) != NO_ID)
+        return;
+    id_map_put(&return_sites, runtime_address, 0);
+    for (struct block *block = newest_block_at(runtime_address); block; block = block->older) {
+        block->is_return_site = true;
+        set_gate(block);
+    }
 }
 
 void blocks_note_fork(void)

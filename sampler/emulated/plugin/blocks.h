@@ -18,6 +18,8 @@ struct block {
     _Atomic uint64_t ready_time; /* since when the recording has its code */
     _Atomic bool is_handler;     /* of a signal */
     _Atomic bool needs_record;   /* its code was generated before this process was forked */
+    _Atomic bool is_return_site; /* of a call of the trigger's function */
+    bool is_trigger;             /* an entry of that function */
     bool is_generated;
     bool is_lone_step;   /* as QEMU makes to run an instruction again after abandoning its block */
     struct block *older; /* with the same start */
@@ -28,6 +30,8 @@ struct block *blocks_translate(struct thread *thread, const struct qemu_plugin_t
 
 void blocks_note_handler(uint64_t runtime_address);
 bool blocks_is_handler(uint64_t runtime_address);
+
+void blocks_note_return_site(uint64_t runtime_address);
 
 /* In a new process, generated code is recorded again as it runs. */
 void blocks_note_fork(void);

@@ -3,6 +3,7 @@
 #include "sampler/emulated/packets/etm.h"
 #include "sampler/emulated/plugin/guest.h"
 #include "sampler/emulated/plugin/signals.h"
+#include "sampler/emulated/plugin/trigger.h"
 #include "sampler/emulated/plugin/vdso.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -100,7 +101,7 @@ static void leave_for_signal(struct thread *thread, const struct signal_frame *f
 static void resume(struct thread *thread, uint64_t runtime_address)
 {
     thread_end_rest(thread);
-    if (thread->stream.at >= thread->next_sync)
+    if (thread->stream.at >= thread->next_sync || thread_is_out_of_phase(thread))
         thread_synchronize(thread, 0);
     thread->time = session_time();
     if (guest.arch == ARCH_X86_64)
@@ -120,8 +121,10 @@ static void put_time(struct thread *thread)
 
 static __attribute__((noinline)) void synchronize(struct thread *thread, const struct block *next)
 {
-    /* ETM accounts for instructions only at a branch or an exception. */
-    if (guest.arch == ARCH_ARM64 && thread->block->branch.kind == BRANCH_NONE) {
+    /* ETM accounts for instructions only at a branch or an exception. The last chunk of a phase
+       has no next one to say where it ends. */
+    if (thread_is_out_of_phase(thread) ||
+        (guest.arch == ARCH_ARM64 && thread->block->branch.kind == BRANCH_NONE)) {
         interrupt_before(thread, next->start, false);
         resume(thread, next->start);
     } else {
@@ -147,19 +150,8 @@ static bool continues_block(const struct block *block, const struct block *next)
     return next->is_lone_step && next->start >= block->start && next->start < block->end;
 }
 
-static __attribute__((noinline)) void enter_with_care(unsigned cpu, struct block *next)
+static void move_to(struct thread *thread, unsigned cpu, struct block *next)
 {
-    static bool has_program_begun;
-    if (!has_program_begun) {
-        has_program_begun = true;
-        vdso_hide(cpu);
-    }
-    struct thread *thread = thread_self();
-    if (next->needs_record) {
-        pthread_mutex_lock(&guest.lock);
-        blocks_record_again(thread, next);
-        pthread_mutex_unlock(&guest.lock);
-    }
     struct signal_frame frame;
     if (next->is_handler && signals_find_delivery(thread, cpu, next, &frame) && thread->block)
         leave_for_signal(thread, &frame);
@@ -179,6 +171,32 @@ static __attribute__((noinline)) void enter_with_care(unsigned cpu, struct block
     resume(thread, next->start);
     thread->block = next;
     thread_publish(thread, next->start);
+}
+
+static __attribute__((noinline)) void enter_with_care(unsigned cpu, struct block *next)
+{
+    static bool has_program_begun;
+    if (!has_program_begun) {
+        has_program_begun = true;
+        vdso_hide(cpu);
+    }
+    struct thread *thread = thread_self();
+    if (next->needs_record) {
+        pthread_mutex_lock(&guest.lock);
+        blocks_record_again(thread, next);
+        pthread_mutex_unlock(&guest.lock);
+    }
+    const bool fires =
+        (next->is_trigger || next->is_return_site) && trigger_visit(thread, cpu, next);
+    /* The trace is to end after this block, which shows where the thread has come to. */
+    const uint32_t phase = thread->phase;
+    if (fires)
+        thread->phase = guest.session->phase;
+    move_to(thread, cpu, next);
+    if (fires) {
+        thread->phase = phase;
+        thread->next_sync = thread->stream.at;
+    }
 }
 
 /* This runs for every block, and is nearly all of the plugin's cost. */

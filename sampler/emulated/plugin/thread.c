@@ -2,8 +2,10 @@
 
 #include "sampler/emulated/packets/etm.h"
 #include "sampler/emulated/plugin/guest.h"
+#include "sampler/emulated/plugin/landmarks.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -24,21 +26,36 @@ static bool is_heard(const struct thread *thread)
     return !thread->is_untraced && !guest.session->has_stopped;
 }
 
+struct thread_clocks thread_read_clocks(const struct thread *thread)
+{
+    struct timespec cpu;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return (struct thread_clocks){session_time(),
+                                  (uint64_t)cpu.tv_sec * NS_PER_SECOND + (uint64_t)cpu.tv_nsec,
+                                  (uint64_t)usage.ru_nvcsw - thread->stalls, thread->stalled_ns};
+}
+
 /* Until at most `limit` of what has been written is not yet taken, or nobody will take it. */
-static void await_room(const struct thread *thread, uint32_t written, _Atomic uint32_t *taken,
+static void await_room(struct thread *thread, uint32_t written, _Atomic uint32_t *taken,
                        uint32_t limit)
 {
     struct session *session = guest.session;
     _Atomic uint32_t *drains = &thread->channel->drains;
     for (uint32_t seen = *drains; written - *taken > limit && is_heard(thread); seen = *drains) {
+        const struct thread_clocks before = thread_read_clocks(thread);
         futex_bump(&session->doorbell);
         futex_wait(drains, seen, ROOM_WAIT_MS);
+        const struct thread_clocks after = thread_read_clocks(thread);
+        thread->stalls += after.sleeps - before.sleeps;
+        thread->stalled_ns += after.time - before.time;
         if (life_sign_has_ended(&session->recorder_alive))
             session->has_stopped = true;
     }
 }
 
-static void write_record(const struct thread *thread, const byte_buffer *record)
+static void write_record(struct thread *thread, const byte_buffer *record)
 {
     struct channel *channel = thread->channel;
     const uint32_t written = channel->record_bytes_written;
@@ -61,6 +78,7 @@ uint64_t thread_record_mapping(struct thread *thread, struct perf_mmap mapping)
     const struct perf_sample_id id = id_at(thread, session_time());
     mapping.pid = id.pid;
     mapping.tid = id.tid;
+    landmarks_note_mapping(&mapping);
     AUTO_BUFFER byte_buffer record = {0};
     perf_mmap_append(&guest.session->attr, &id, &mapping, &record);
     write_record(thread, &record);
@@ -76,7 +94,7 @@ uint64_t thread_record_code(struct thread *thread, struct perf_code code)
     return id.time;
 }
 
-static void record_fork(const struct thread *thread, struct perf_task task, uint64_t time)
+static void record_fork(struct thread *thread, struct perf_task task, uint64_t time)
 {
     const struct perf_sample_id id = id_at(thread, time);
     AUTO_BUFFER byte_buffer record = {0};
@@ -127,6 +145,7 @@ static void begin_chunk(struct thread *thread, uint64_t runtime_address)
     const uint32_t number = channel->chunks_written;
     await_room(thread, number, &channel->chunks_taken, CHUNKS_PER_CHANNEL - 1);
     thread->chunk_number = number % PROGRESS_CHUNK_NUMBERS;
+    thread->phase = channel->chunk_phases[number % CHUNKS_PER_CHANNEL] = guest.session->phase;
     thread->chunk = channel->chunks[number % CHUNKS_PER_CHANNEL];
     thread->stream = (struct packet_stream){.at = thread->chunk, .outcomes = NO_OUTCOMES};
     put_sync(thread, runtime_address);
@@ -149,9 +168,15 @@ static void end_chunk(struct thread *thread)
     thread_check_name(thread);
 }
 
+bool thread_is_out_of_phase(const struct thread *thread)
+{
+    return thread->phase != atomic_load_explicit(&guest.session->phase, memory_order_relaxed);
+}
+
 void thread_synchronize(struct thread *thread, uint64_t runtime_address)
 {
-    if (thread->stream.at - thread->chunk < CHUNK_SIZE - PT_SYNC_INTERVAL - 2 * STREAM_MARGIN) {
+    if (!thread_is_out_of_phase(thread) &&
+        thread->stream.at - thread->chunk < CHUNK_SIZE - PT_SYNC_INTERVAL - 2 * STREAM_MARGIN) {
         put_sync(thread, runtime_address);
         return;
     }
@@ -241,8 +266,7 @@ void thread_begin_child(uint64_t fork_time)
 {
     struct thread *thread = current_thread;
     const int32_t parent_pid = thread->pid, parent_tid = thread->tid;
-    if (thread->is_untraced)
-        free(thread->channel);
+    AUTO_FREE struct channel *parents_own = thread->is_untraced ? thread->channel : NULL;
     thread->is_untraced = false;
     occupy(thread, await_channel());
     record_fork(thread, (struct perf_task){thread->pid, parent_pid, thread->tid, parent_tid, false},

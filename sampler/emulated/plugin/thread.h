@@ -14,6 +14,25 @@ struct signal_frame {
     bool is_fault;
 };
 
+enum {
+    MAX_TIMED_CALLS = 64 /* deeper ones are shorter than those around them */
+};
+
+/* What tells a slow call from one whose thread was held up by others. */
+struct thread_clocks {
+    uint64_t time;
+    uint64_t cpu_ns;
+    uint64_t sleeps;     /* other than for room in its channel */
+    uint64_t stalled_ns; /* for that room */
+};
+
+/* Of the trigger's function. */
+struct timed_call {
+    uint64_t return_address;
+    uint64_t stack_pointer; /* once it has returned */
+    struct thread_clocks start;
+};
+
 struct thread {
     struct packet_stream stream;
     const struct block *block; /* that is running; NULL in the kernel */
@@ -21,6 +40,7 @@ struct thread {
     const uint8_t *next_sync;  /* once the stream gets there */
     uint8_t *chunk;
     uint32_t chunk_number;
+    uint32_t phase; /* the session's, when the chunk began */
     struct channel *channel;
     struct pt_return_stack returns;
 
@@ -31,6 +51,10 @@ struct thread {
     uint64_t call_time;
     struct signal_frame latest_signal;
     char name[THREAD_NAME_SIZE];
+    struct timed_call open_calls[MAX_TIMED_CALLS];
+    size_t open_call_count;
+    uint64_t stalls; /* sleeps for room in the channel */
+    uint64_t stalled_ns;
 };
 
 /* NULL until the thread first does something. */
@@ -54,6 +78,11 @@ void thread_take_back(struct thread *thread, struct channel *handed_over);
 
 /* Writes a point at which decoding can start, before `runtime_address` or else in the kernel. */
 void thread_synchronize(struct thread *thread, uint64_t runtime_address);
+
+struct thread_clocks thread_read_clocks(const struct thread *thread);
+
+/* If so, its next point of synchronization will begin a new chunk. */
+bool thread_is_out_of_phase(const struct thread *thread);
 
 /* Between these, tracer may take the unfinished chunk, so the thread must write no trace. */
 void thread_begin_rest(const struct thread *thread);

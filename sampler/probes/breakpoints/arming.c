@@ -116,10 +116,11 @@ static bool open_arming(struct armer *armer, const struct perf_mmap *mmap, const
 {
     const struct breakpoint *all = armer->breakpoints.items;
     struct arming *arming = xmalloc(sizeof *arming);
-    *arming = (struct arming){
-        .pid = mmap->pid,
-        .mapping_runtime_address = mmap->runtime_address,
-        .counters = {armer->support, &arming->events, all[indexes->items[0]].rings, {0}}};
+    *arming = (struct arming){.pid = mmap->pid,
+                              .mapping_runtime_address = mmap->runtime_address,
+                              .counters = {.support = armer->support,
+                                           .events = &arming->events,
+                                           .rings = all[indexes->items[0]].rings}};
     vec_push(&armer->armings, arming);
     vec_foreach (index, indexes) {
         struct perf_event_attr attr = all[*index].attr;
@@ -306,7 +307,7 @@ void armer_observe(struct armer *armer, const struct perf_event_attr *attr, stru
 {
     VEC(struct process_change) changes = {0};
     struct cursor cursor = cursor_over(records);
-    for (struct bytes record; (record = ring_next_record(&cursor)).size;) {
+    for (struct bytes record; (record = perf_record_next(&cursor)).size;) {
         struct perf_sample_id id;
         if (perf_record_header(record).type != PERF_RECORD_SAMPLE &&
             perf_sample_id_parse(attr, record, &id))

@@ -42,8 +42,9 @@ void ask_for_prompt_turns(void)
 
 bool lookout_open(struct lookout *lookout, const struct event_support *support, struct error *error)
 {
-    *lookout = (struct lookout){.counters = {support, &lookout->events, &lookout->rings, {0}},
-                                .stop_fd = eventfd(0, EFD_CLOEXEC)};
+    *lookout = (struct lookout){
+        .counters = {.support = support, .events = &lookout->events, .rings = &lookout->rings},
+        .stop_fd = eventfd(0, EFD_CLOEXEC)};
     pthread_mutex_init(&lookout->lock, NULL);
     const struct ring_plan plan = {
         .owner = idle_event_attr(), .data_size = ring_size_for(RING_SIZE), .wakes_at_once = true};

@@ -243,7 +243,7 @@ void compiler_watch_attach(struct compiler_watch *watch, const u32_vec *pids)
 static void follow_processes(struct compiler_watch *watch, struct bytes records)
 {
     struct cursor cursor = cursor_over(records);
-    for (struct bytes record; (record = ring_next_record(&cursor)).size;) {
+    for (struct bytes record; (record = perf_record_next(&cursor)).size;) {
         struct perf_mmap mmap;
         struct perf_comm comm;
         struct perf_task task;
@@ -297,7 +297,7 @@ static void append_marks(struct compiler_watch *watch, const struct perf_event_i
     watch->hits.count = 0;
     ring_set_drain(&watch->rings, &watch->hits);
     struct cursor cursor = cursor_over(buffer_bytes(&watch->hits));
-    for (struct bytes record; (record = ring_next_record(&cursor)).size;) {
+    for (struct bytes record; (record = perf_record_next(&cursor)).size;) {
         const struct armed_breakpoint *armed = armer_find(&watch->armer, &watch->index, record);
         if (armed)
             append_mark(watch, event, armed->index, record, out);

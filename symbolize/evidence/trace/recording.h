@@ -83,6 +83,7 @@ struct trace_recording {
     struct pt_info pt;
     VEC(struct traced_range) filter; /* empty if all code was traced */
     struct etm_info etm;
+    bool is_excerpt; /* tracer has left out some chunks on purpose */
     VEC(struct trace_chunk) chunks;
     VEC(struct trace_account) accounts;
 

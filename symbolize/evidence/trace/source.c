@@ -2,6 +2,7 @@
 
 #include "core/analysis/matching.h"
 #include "core/base/text.h"
+#include "formats/perf/extent_marks.h"
 #include "symbolize/evidence/source.h"
 #include "symbolize/evidence/trace/collect.h"
 #include "symbolize/evidence/trace/formats.h"
@@ -59,6 +60,9 @@ static void close_trace(void *state)
 static bool take_record(void *state, const struct perf_timed_record *timed)
 {
     struct trace_recording *recording = &((struct trace_evidence *)state)->recording;
+    struct extent_mark mark;
+    recording->is_excerpt |=
+        extent_mark_parse(timed->record.bytes, &mark) && mark.kind == EXTENT_STARTED;
     if (timed->record.type != PERF_TOOL_AUXTRACE_INFO)
         return trace_recording_apply(recording, timed);
     recording->has_info = perf_trace_info_kind(timed->record.bytes) != 0;

@@ -89,9 +89,10 @@ static void write_tracepoint_pipe(const char *format)
     attr->config = 316;
     made_up_sample(&recording, (struct made_up_sample){.runtime_address = K_READ});
 
-    struct tracing_data data = {"page", "event", "sched", .page_size = 4096};
-    vec_push(&data.formats, "name: sched_wakeup\nID: 31\nformat:\n");
-    vec_push(&data.formats, format);
+    struct tracing_data data = {"page", "event", .page_size = 4096};
+    vec_push(&data.formats,
+             (struct tracepoint_format){"sched", "name: sched_wakeup\nID: 31\nformat:\n"});
+    vec_push(&data.formats, (struct tracepoint_format){"sched", format});
     AUTO_BUFFER byte_buffer payload = {0};
     tracing_data_encode(&data, &payload);
     buffer_align(&payload, 8);

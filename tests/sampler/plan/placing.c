@@ -174,7 +174,7 @@ Test(placing, a_trigger_is_a_probe_on_the_first_instruction)
     struct stand_in *machine = machine_running("known", HARDWARE_ETE_WITH_TRBE);
     machine->is_root = true;
     machine->script = note_probe;
-    record_on(machine, (struct record_options){.trace = TRACE_BEST, .tracing.trigger = "finish"});
+    record_on(machine, (struct record_options){.trace = TRACE_BEST, .snapshots.trigger = "finish"});
     const char *range = range_of("known", "finish");
     cr_assert(
         text_ends_with(defined_probe, test_printf("/known:%.*s", (int)strcspn(range, "/"), range)));

@@ -139,8 +139,8 @@ Test(stat, list_names_only_what_stat_can_count)
     {
         const char *name = json_text(entry, "name");
         if (json_is_true(json_object_get(entry, "system_wide")) ||
-            text_equal(json_text(entry, "source"), "libpfm4") || (index % 5 && strchr(name, '-')) ||
-            tried++ > 30)
+            text_equal(json_text(entry, "source"), "libpfm4") ||
+            (index % 400 && strchr(name, ':')) || (index % 5 && strchr(name, '-')) || tried++ > 30)
             continue;
         const json_t *events =
             json_object_get(stat_json(test_printf("-e %s true", name)), "events");

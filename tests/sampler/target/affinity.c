@@ -145,7 +145,7 @@ Test(affinity, a_program_that_leaves_its_cpus_is_still_traced_and_what_it_loses_
     run = record_on(machine, options);
     cr_assert_eq(run.totals.trace_gaps, 1);
     assert_contains(run.notices, "ran on CPU 50,");
-    options.tracing.is_snapshot = true;
+    options.snapshots.is_asked = true;
     assert_contains(record_on(machine, options).notices, "ran on CPU 50,");
 }
 

@@ -197,7 +197,7 @@ static void replay_known_program(enum arch arch, bool takes_snapshots)
     }
     machine->script = takes_snapshots ? deliver_two_snapshots : deliver_emulated_run;
     record_on(machine, (struct record_options){.trace = TRACE_BEST,
-                                               .tracing.is_snapshot = takes_snapshots,
+                                               .snapshots.is_asked = takes_snapshots,
                                                .program = WAITING_PROGRAM});
 }
 

@@ -8,7 +8,7 @@
 #define CPU 1
 
 static const struct record_options FULL = {.trace = TRACE_BEST};
-static const struct record_options SNAPSHOT = {.trace = TRACE_BEST, .tracing.is_snapshot = true};
+static const struct record_options SNAPSHOT = {.trace = TRACE_BEST, .snapshots.is_asked = true};
 
 /* The trace is a run of words that count up from 1, so that any part tells where it is from. */
 static uint64_t words_made;
@@ -426,13 +426,13 @@ Test(tracing, a_trigger_keeps_the_history_up_to_the_first_call)
     build_program("known_calls.c", "known", "");
     struct stand_in *machine = machine_with(HARDWARE_PT_SKYLAKE);
     const struct record_options options = {.trace = TRACE_BEST,
-                                           .tracing.trigger = "./known:finish"};
+                                           .snapshots.trigger = "./known:finish"};
     assert_contains(refusal_of(machine, options), "probes need");
     machine->is_root = true;
-    assert_contains(record_on(machine, options).notices, "'./known:finish' was never called");
+    cr_assert_not(record_on(machine, options).totals.trigger.has_fired);
 
     machine->script = call_in_the_third_step;
-    cr_assert_str_eq(record_on(machine, options).notices, "");
+    cr_assert(record_on(machine, options).totals.trigger.has_fired);
     cr_assert_str_eq(stored_runs(), "2048-6144");
     cr_assert_eq(count_records(read_recording("tracer.data"), PERF_RECORD_SAMPLE), 0);
     const struct stand_in_event *probe = stand_in_event_of_type(machine, PERF_TYPE_TRACEPOINT);

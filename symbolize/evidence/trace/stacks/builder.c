@@ -71,7 +71,8 @@ void builder_init(struct builder *builder, const struct trace_recording *recordi
         .graph = graph,
         .tables = {.counts_transfers = options.counts_transfers,
                    .is_counting = options.from_ns == 0,
-                   .sees_births = !trace_recording_is_snapshot(recording)},
+                   .sees_births =
+                       !trace_recording_is_snapshot(recording) && !recording->is_excerpt},
     };
     context_table_init(&builder->tables.contexts);
     vec_resize(&builder->threads, recording->machine->threads.count);

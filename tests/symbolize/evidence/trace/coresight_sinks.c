@@ -25,7 +25,7 @@ static struct stand_in *prepare(enum trace_hardware hardware, const char *scenes
 static struct run record_program(struct stand_in *machine, bool is_snapshot)
 {
     return record_on(machine, (struct record_options){.trace = TRACE_BEST,
-                                                      .tracing.is_snapshot = is_snapshot,
+                                                      .snapshots.is_asked = is_snapshot,
                                                       .program = WAITING_PROGRAM});
 }
 

@@ -27,7 +27,7 @@ static bool run_at_one_go(struct stand_in *machine, unsigned step)
 static void record_snapshot(struct stand_in *machine)
 {
     record_on(machine, (struct record_options){.trace = TRACE_BEST,
-                                               .tracing.is_snapshot = true,
+                                               .snapshots.is_asked = true,
                                                .program = WAITING_PROGRAM});
 }
 
