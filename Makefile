@@ -27,7 +27,9 @@ MODULES := libelf libdw libzstd zlib libdeflate liblzma capstone
 TEST_MODULES := criterion jansson
 module_flags = $(patsubst -I%,-isystem%,$(shell $(PKG_CONFIG) $(1) 2>/dev/null))
 
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -pthread $(call module_flags,--cflags $(MODULES))
+# The other flags of ncurses would ask the C library for an older standard.
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -pthread $(call module_flags,--cflags $(MODULES)) \
+	$(call module_flags,--cflags-only-I ncursesw)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
 	-Wold-style-definition -Wformat=2 -Wcast-qual -Wwrite-strings -Wundef -Wvla -Wpointer-arith \
 	$(WERROR)
@@ -50,8 +52,8 @@ BPF_FLAGS = -target bpf -std=gnu11 -ffreestanding -O2 -g -fdebug-prefix-map=$(CU
 	$(call module_flags,--cflags libbpf) -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 BPF_DEFINES := $(if $(HAS_BPF),-DBPF_OBJECT_FILE='"$(BPF_OBJECT)"')
 
-LIBS := $(call module_flags,--libs $(MODULES) $(if $(HAS_BPF),libbpf)) -lpfm -liberty -lZydis -lopencsd_c_api \
-	$(if $(HAS_LIBIPT),-lipt) -lm -pthread
+LIBS := $(call module_flags,--libs $(MODULES) ncursesw $(if $(HAS_BPF),libbpf)) -lpfm -liberty \
+	-lZydis -lopencsd_c_api $(if $(HAS_LIBIPT),-lipt) -lm -pthread
 TEST_LIBS := $(call module_flags,--libs $(TEST_MODULES))
 
 sources_in = $(sort $(shell find $(1) -name '*.c' -not -path '*/programs/*'))

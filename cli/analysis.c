@@ -2,15 +2,18 @@
 
 #include "cli/terminal/progress.h"
 #include "cli/terminal/terminal.h"
+#include "core/base/file.h"
 #include "core/base/text.h"
 #include "core/base/thread_pool.h"
 #include "symbolize/pack.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define DEFAULT_INPUT "tracer.data"
+#define MAX_SOURCE_BYTES (64 * MIB)
 
 static bool set_input(void *settings, const char *value, struct error *error)
 {
@@ -25,6 +28,15 @@ static bool set_symfs(void *settings, const char *value, struct error *error)
     if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
         return error_set(error, ERROR_SYSTEM, "%s is not a directory", value);
     ((struct analysis *)settings)->options.symfs = value;
+    return true;
+}
+
+static bool add_source_folder(void *settings, const char *value, struct error *error)
+{
+    struct stat status;
+    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
+        return error_set(error, ERROR_SYSTEM, "%s is not a directory", value);
+    vec_push(&((struct analysis *)settings)->source_folders, value);
     return true;
 }
 
@@ -54,6 +66,25 @@ bool time_range_parse(const char *value, struct time_range *range, struct error 
                          value);
     return range->to_ns > range->from_ns ||
            error_set(error, ERROR_USAGE, "the range '%s' must end after it starts", value);
+}
+
+static void append_seconds(byte_buffer *out, uint64_t nanoseconds)
+{
+    buffer_printf(out, "%" PRIu64 ".%09" PRIu64, nanoseconds / NS_PER_SECOND,
+                  nanoseconds % NS_PER_SECOND);
+    while (*vec_last(out) == '0')
+        out->count--;
+    out->count -= *vec_last(out) == '.';
+}
+
+char *time_range_option(struct time_range range)
+{
+    AUTO_BUFFER byte_buffer text = {0};
+    append_seconds(&text, range.from_ns);
+    buffer_append_u8(&text, ',');
+    if (range.to_ns != UINT64_MAX)
+        append_seconds(&text, range.to_ns);
+    return xstrdup(buffer_text(&text));
 }
 
 static bool set_time(void *settings, const char *value, struct error *error)
@@ -204,6 +235,10 @@ const struct command_option analysis_options[] = {
      .apply = set_collapse_recursion,
      .help = "show each function once in a stack"},
     SYMFS_OPTION,
+    {.name = "source-dir",
+     .value_name = "DIR",
+     .apply = add_source_folder,
+     .help = "look for source files in DIR first; repeats"},
     {.name = "raw-names", .apply = set_raw_names, .help = "show symbols as they are in the binary"},
     {.name = "opcodes",
      .value_name = "FILE",
@@ -256,6 +291,7 @@ void analysis_free(struct analysis *analysis)
 {
     analysis_close(analysis);
     opcode_list_free(&analysis->opcodes);
+    vec_free(&analysis->source_folders);
     vec_free(&analysis->query.threads);
     vec_free(&analysis->query.focused);
     vec_free(&analysis->query.hidden);
@@ -293,10 +329,28 @@ bool analysis_load(struct analysis *analysis, struct error *error)
     return is_selected;
 }
 
+char *analysis_find_source(const struct analysis *analysis, const char *recorded_path)
+{
+    vec_foreach (folder, &analysis->source_folders) {
+        for (const char *rest = recorded_path; rest; rest = strchr(rest, '/')) {
+            rest += strspn(rest, "/");
+            char *path = xasprintf("%s/%s", *folder, rest);
+            struct stat status;
+            if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
+                return path;
+            free(path);
+        }
+    }
+    return NULL;
+}
+
 static bool read_source(const void *context, const char *path, byte_buffer *text)
 {
     const struct analysis *analysis = context;
+    AUTO_FREE char *found = analysis_find_source(analysis, path);
     struct error ignored;
+    if (found)
+        return file_read_start(found, MAX_SOURCE_BYTES, text, &ignored);
     return source_file_read(&analysis->file.metadata, analysis->options.symfs, path, text,
                             &ignored);
 }

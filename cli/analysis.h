@@ -13,6 +13,7 @@ struct analysis {
     struct query query;     /* the analysis owns its lists */
     const char *time_range; /* as typed, or NULL */
     struct opcode_list opcodes;
+    string_vec source_folders;
 
     struct perf_file file;
     struct analyzer *analyzer;
@@ -40,11 +41,16 @@ bool analysis_open(struct analysis *analysis, struct error *error);
 /* Opens the file and an analyzer, and selects what the query asks for. */
 bool analysis_load(struct analysis *analysis, struct error *error);
 
+/* Tries ever shorter ends of the path in each source folder. The caller frees the result, if any.
+ */
+char *analysis_find_source(const struct analysis *analysis, const char *recorded_path);
+
 /* An empty cache of the source files. */
 struct source_cache analysis_sources(const struct analysis *analysis);
 
-/* The value of --time. */
+/* The value of --time, from and to text. The caller frees that. */
 bool time_range_parse(const char *value, struct time_range *range, struct error *error);
+char *time_range_option(struct time_range range);
 
 /* The options that narrow or shorten the stacks, each after a space. */
 void analysis_append_filters(const struct analysis *analysis, byte_buffer *out);

@@ -1,3 +1,4 @@
+#include "cli/browser/browser.h"
 #include "cli/command.h"
 #include "cli/terminal/pager.h"
 #include "cli/terminal/terminal.h"
@@ -11,6 +12,7 @@
 const struct command *const all_commands[] = {
     &record_command,
     &report_command,
+    &browse_command,
     &annotate_command,
     &diff_command,
     &view_command,

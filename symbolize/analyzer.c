@@ -43,15 +43,34 @@ struct analyzer *analyzer_open(struct perf_file *file, struct analyzer_options o
     return analyzer;
 }
 
+static void kept_profile_destroy(struct kept_profile *kept)
+{
+    profile_free(&kept->profile);
+    free(kept->key);
+    free(kept);
+}
+
+void analyzer_keep_only(struct analyzer *analyzer, const struct profile *const *needed,
+                        size_t count)
+{
+    size_t remaining = 0;
+    vec_foreach (kept, &analyzer->profiles) {
+        bool is_needed = false;
+        for (size_t i = 0; i < count; i++)
+            is_needed |= needed[i] == &(*kept)->profile;
+        if (is_needed)
+            analyzer->profiles.items[remaining++] = *kept;
+        else
+            kept_profile_destroy(*kept);
+    }
+    analyzer->profiles.count = remaining;
+}
+
 void analyzer_close(struct analyzer *analyzer)
 {
     if (!analyzer)
         return;
-    vec_foreach (kept, &analyzer->profiles) {
-        profile_free(&(*kept)->profile);
-        free((*kept)->key);
-        free(*kept);
-    }
+    analyzer_keep_only(analyzer, NULL, 0);
     vec_free(&analyzer->profiles);
     name_cache_free(&analyzer->names);
     interpreter_cache_free(&analyzer->interpreters);
@@ -66,7 +85,9 @@ static void gather_and_name(struct analyzer *analyzer, struct draft *draft)
     vec_foreach (source, &analyzer->sources)
         source->kind->want(source->state, draft);
     draft_close_wants(draft);
-    name_cache_fill(&analyzer->names, draft->wanted_locations.items, analyzer->evidence.notices);
+    if (!analysis_is_cancelled(&analyzer->evidence.options))
+        name_cache_fill(&analyzer->names, draft->wanted_locations.items,
+                        analyzer->evidence.notices);
 }
 
 void analyzer_prepare(struct analyzer *analyzer, const struct query *query)
@@ -95,6 +116,8 @@ static void build_profile(struct analyzer *analyzer, const struct query *query,
     CLEANUP(draft_free)
     struct draft draft = {.evidence = evidence, .query = query, .profile = profile};
     gather_and_name(analyzer, &draft);
+    if (analysis_is_cancelled(&analyzer->evidence.options))
+        return;
 
     profile_init(profile, &evidence->machine.strings);
     profile->keeps_timeline = (query->details & DETAIL_TIMELINE) || draft.wants_timeline;
@@ -146,6 +169,10 @@ const struct profile *analyzer_profile(struct analyzer *analyzer, const struct q
     struct kept_profile *kept = xcalloc(1, sizeof *kept);
     kept->key = xstrdup(key);
     build_profile(analyzer, query, &kept->profile);
+    if (analysis_is_cancelled(&analyzer->evidence.options)) {
+        kept_profile_destroy(kept);
+        return NULL;
+    }
     vec_push(&analyzer->profiles, kept);
     return &kept->profile;
 }
@@ -155,6 +182,8 @@ bool analyzer_select(struct analyzer *analyzer, const struct query *query,
 {
     const struct profile *whole = analyzer_profile(analyzer, query);
     *selection = (struct selection){0};
+    if (!whole)
+        return error_set(error, ERROR_UNSUPPORTED, "cancelled");
     if (whole->events.count == 0)
         return error_set(error, ERROR_FORMAT,
                          "cannot read %s: it ends before it describes any event",
@@ -167,6 +196,16 @@ void analyzer_shrink(struct analyzer *analyzer)
     vec_foreach (source, &analyzer->sources)
         if (source->kind->shrink)
             source->kind->shrink(source->state);
+}
+
+uint64_t analyzer_origin_time(const struct analyzer *analyzer)
+{
+    return analyzer->evidence.origin_ns;
+}
+
+const struct activity *analyzer_trace_activity(const struct analyzer *analyzer)
+{
+    return trace_source_activity(sources_find(&analyzer->sources, &trace_source));
 }
 
 bool analyzer_visit_branches(struct analyzer *analyzer, struct branch_visitor visitor)

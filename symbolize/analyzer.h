@@ -14,6 +14,7 @@
 #include "symbolize/evidence/trace/branches.h"
 #include "symbolize/options.h"
 
+struct activity;
 struct analyzer;
 struct machine;
 
@@ -32,8 +33,12 @@ static inline void analyzer_close_indirect(struct analyzer **analyzer)
 /* Does the slow part of a query ahead. It also serves any that differs by having less detail. */
 void analyzer_prepare(struct analyzer *analyzer, const struct query *query);
 
-/* All events and threads, for the query's time and details. It lasts as long as the analyzer. */
+/* All events and threads, for the query's time and details; NULL if that was cancelled. */
 const struct profile *analyzer_profile(struct analyzer *analyzer, const struct query *query);
+
+/* Profiles last as long as the analyzer, or until they are left out here. Any may be NULL. */
+void analyzer_keep_only(struct analyzer *analyzer, const struct profile *const *needed,
+                        size_t count);
 
 /* The caller frees the selection, even after a failure, and before it closes the analyzer. */
 bool analyzer_select(struct analyzer *analyzer, const struct query *query,
@@ -41,6 +46,12 @@ bool analyzer_select(struct analyzer *analyzer, const struct query *query,
 
 /* Gives back the memory that only speeds up later questions. Profiles stay as they are. */
 void analyzer_shrink(struct analyzer *analyzer);
+
+/* The moment of the recording's clock from which queries count. */
+uint64_t analyzer_origin_time(const struct analyzer *analyzer);
+
+/* How busy a branch trace was when, once a query has had it decoded. */
+const struct activity *analyzer_trace_activity(const struct analyzer *analyzer);
 
 /* False if the recording has no trace that tracer decodes. */
 bool analyzer_visit_branches(struct analyzer *analyzer, struct branch_visitor visitor);

@@ -17,4 +17,12 @@ struct analyzer_options {
     const struct opcode_list *opcodes; /* the user's names for an interpreter's; or NULL */
     enum pt_decoder_choice pt_decoder;
     void (*progress)(const char *activity, uint64_t done, uint64_t total); /* or NULL */
+    /* Or NULL. While another thread has it set, a query gives up soon, and nothing of it is kept.
+     */
+    const _Atomic bool *is_cancelled;
 };
+
+static inline bool analysis_is_cancelled(const struct analyzer_options *options)
+{
+    return options->is_cancelled && *options->is_cancelled;
+}

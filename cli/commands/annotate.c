@@ -1,11 +1,8 @@
 #include "cli/terminal/layout.h"
 #include "cli/terminal/pager.h"
 #include "cli/views/annotation.h"
-#include "core/base/file.h"
 
 #include <sys/stat.h>
-
-#define MAX_SOURCE_BYTES (64 * MIB)
 
 enum {
     DEFAULT_FUNCTION_LIMIT = 10
@@ -16,12 +13,6 @@ struct annotate_settings {
     bool shows_all;
     bool hides_code;
     double min_percent;
-    string_vec source_folders;
-};
-
-struct source_search {
-    const struct analysis *analysis;
-    const string_vec *folders;
 };
 
 static bool set_json(void *settings, const char *value, struct error *error)
@@ -51,52 +42,16 @@ static bool set_min_percent(void *settings, const char *value, struct error *err
                              error);
 }
 
-static bool add_source_folder(void *settings, const char *value, struct error *error)
-{
-    struct stat status;
-    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
-        return error_set(error, ERROR_SYSTEM, "%s is not a directory", value);
-    vec_push(&((struct annotate_settings *)settings)->source_folders, value);
-    return true;
-}
-
-/* Tries ever shorter ends of the path in each folder. The caller frees the result, if any. */
-static char *find_in_folders(const string_vec *folders, const char *recorded_path)
-{
-    vec_foreach (folder, folders) {
-        for (const char *rest = recorded_path; rest; rest = strchr(rest, '/')) {
-            rest += strspn(rest, "/");
-            char *path = xasprintf("%s/%s", *folder, rest);
-            struct stat status;
-            if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size)
-                return path;
-            free(path);
-        }
-    }
-    return NULL;
-}
-
-static bool read_source(const void *context, const char *recorded_path, byte_buffer *text)
-{
-    const struct source_search *search = context;
-    AUTO_FREE char *path = find_in_folders(search->folders, recorded_path);
-    struct error ignored;
-    if (path)
-        return file_read_start(path, MAX_SOURCE_BYTES, text, &ignored);
-    const struct source_cache usual = analysis_sources(search->analysis);
-    return usual.read(usual.context, recorded_path, text);
-}
-
 /* Files on this machine say nothing of those that are packed, or in the symfs. */
-static void check_age(const struct source_search *search, const char *recorded_path,
+static void check_age(const struct analysis *analysis, const char *recorded_path,
                       const struct profile_binary *binary, struct notices *notices)
 {
-    if (search->analysis->file.metadata.is_packed || search->analysis->options.symfs)
+    if (analysis->file.metadata.is_packed || analysis->options.symfs)
         return;
-    AUTO_FREE char *found = find_in_folders(search->folders, recorded_path);
+    AUTO_FREE char *found = analysis_find_source(analysis, recorded_path);
     const char *path = found ? found : recorded_path;
     /* Generated code and scripts have no binary, but are no newer than their recording. */
-    const char *const code_paths[] = {binary->path, search->analysis->input};
+    const char *const code_paths[] = {binary->path, analysis->input};
     struct stat source, code;
     for (size_t i = 0; i < ARRAY_COUNT(code_paths) && stat(path, &source) == 0; i++) {
         if (code_paths[i] && stat(code_paths[i], &code) == 0 && source.st_mtime > code.st_mtime) {
@@ -202,9 +157,7 @@ static bool annotate(struct analysis *analysis, const struct annotate_settings *
         .width = terminal_width(),
     };
 
-    const struct source_search search = {analysis, &settings->source_folders};
-    CLEANUP(source_cache_free)
-    struct source_cache sources = {.read = read_source, .context = &search};
+    CLEANUP(source_cache_free) struct source_cache sources = analysis_sources(analysis);
     vec_foreach (annotation, &all.functions)
         check_annotation(view.profile, annotation, &sources, &analysis->notices);
     const struct annotation_view page = {.view = &view,
@@ -223,9 +176,8 @@ static int run_annotate(int argc, char **argv)
     analysis.query.listed = command_parse(&annotate_command, argc, argv, &settings, &analysis)[0];
     analysis.query.details |= DETAIL_SITES;
     struct error error;
-    const bool succeeded = annotate(&analysis, &settings, &error);
-    vec_free(&settings.source_folders);
-    return succeeded ? EXIT_OK : command_fail(&annotate_command, &error);
+    return annotate(&analysis, &settings, &error) ? EXIT_OK
+                                                  : command_fail(&annotate_command, &error);
 }
 
 const struct command annotate_command = {
@@ -243,10 +195,6 @@ const struct command annotate_command = {
              .apply = set_min_percent,
              .help = "only around code with this share of FUNC's total"},
             {.name = "source-only", .apply = set_source_only, .help = "leave out the machine code"},
-            {.name = "source-dir",
-             .value_name = "DIR",
-             .apply = add_source_folder,
-             .help = "look for source files in DIR first; repeats"},
             {.name = "json", .apply = set_json, .help = "print one JSON object, with every row"},
             {0},
         },

@@ -197,10 +197,9 @@ void append_styled(byte_buffer *out, const char *printable, enum style style)
         buffer_printf(out, "%s%s%s", style_code(style), printable, style_code(STYLE_PLAIN));
 }
 
-void print_hanging(const char *lead, const char *text, size_t width)
+void append_wrapped(byte_buffer *out, const char *text, size_t width, size_t indent)
 {
-    const int indent = printf("%s", lead);
-    width -= strlen(lead);
+    width -= indent;
     AUTO_FREE char *words = xstrdup(text);
     size_t column = 0;
     for (char *rest = words; rest;) {
@@ -209,11 +208,18 @@ void print_hanging(const char *lead, const char *text, size_t width)
         const size_t needed = width_of(buffer_text(&word));
         const bool breaks = column + 1 + needed > width;
         if (column)
-            printf("%s%*s", breaks ? "\n" : "", breaks ? indent : 1, "");
-        fputs(buffer_text(&word), stdout);
+            buffer_printf(out, "%s%*s", breaks ? "\n" : "", breaks ? (int)indent : 1, "");
+        buffer_append_text(out, buffer_text(&word));
         column = needed + (column == 0 || breaks ? 0 : column + 1);
     }
-    putchar('\n');
+    buffer_append_u8(out, '\n');
+}
+
+void print_hanging(const char *lead, const char *text, size_t width)
+{
+    AUTO_BUFFER byte_buffer lines = {0};
+    append_wrapped(&lines, text, width, strlen(lead));
+    printf("%s%s", lead, buffer_text(&lines));
 }
 
 void print_wrapped(const char *text, size_t width)

@@ -24,7 +24,10 @@ void append_styled(byte_buffer *out, const char *printable, enum style style);
 
 size_t printable_width(const char *text);
 
-/* Prints a paragraph, breaking lines between words. */
+/* Appends a paragraph as whole lines, broken between words. It starts at the others' `indent`. */
+void append_wrapped(byte_buffer *out, const char *text, size_t width, size_t indent);
+
+/* Prints a paragraph. */
 void print_wrapped(const char *text, size_t width);
 
 /* The same after `lead`, which is ASCII, with the later lines indented as far. */

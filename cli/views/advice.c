@@ -138,13 +138,20 @@ void print_advice(const struct view *view)
         print_hanging("    ", buffer_text(&text), view->width);
 }
 
+void describe_advice(const struct view *view, const struct advice *advice, size_t name_width,
+                     byte_buffer *out)
+{
+    CLEANUP(wording_free) struct wording wording = put_in_words(view, advice, name_width);
+    buffer_printf(out, "%s. %s", buffer_text(&wording.action), buffer_text(&wording.reason));
+}
+
 void write_advice(struct json_writer *json, const struct view *view)
 {
     json_write_array_start(json, "advice");
     vec_foreach (advice, &view->report->advice.pieces) {
         const struct profile_frame *frame = &view->profile->frames.items[advice->frame];
-        CLEANUP(wording_free) struct wording wording = put_in_words(view, advice, JSON_NAME_WIDTH);
-        buffer_printf(&wording.action, ". %s", buffer_text(&wording.reason));
+        AUTO_BUFFER byte_buffer text = {0};
+        describe_advice(view, advice, JSON_NAME_WIDTH, &text);
         json_write_object_start(json, NULL);
         json_write_text(json, "kind", advice_kind_name(advice->kind));
         json_write_text(json, "function", profile_function_of(view->profile, advice->frame)->name);
@@ -153,7 +160,7 @@ void write_advice(struct json_writer *json, const struct view *view)
         json_write_double(json, "saving",
                           view->report->dispatch.model.is_of_whole_run ? 100 * advice->saving
                                                                        : NAN);
-        json_write_text(json, "text", buffer_text(&wording.action));
+        json_write_text(json, "text", buffer_text(&text));
         json_write_object_end(json);
     }
     json_write_array_end(json);

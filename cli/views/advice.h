@@ -4,4 +4,6 @@
 #include "cli/views/view.h"
 
 void print_advice(const struct view *view);
+void describe_advice(const struct view *view, const struct advice *advice, size_t name_width,
+                     byte_buffer *out);
 void write_advice(struct json_writer *json, const struct view *view);

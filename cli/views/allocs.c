@@ -15,18 +15,17 @@ static bool is_estimate(const struct probe_log *log)
     return log->allocation_rate < 1;
 }
 
-static void print_totals(const struct view *view, const struct allocations *all)
+void describe_allocations(const struct view *view, byte_buffer *out)
 {
+    const struct allocations *all = &view->report->allocations_by_line;
     const struct probe_log *log = &view->profile->probes;
-    AUTO_BUFFER byte_buffer text = {0};
-    buffer_printf(&text, "%s%s allocation%s of %s. ", is_estimate(log) ? "An estimate: about " : "",
+    buffer_printf(out, "%s%s allocation%s of %s. ", is_estimate(log) ? "An estimate: about " : "",
                   count_text(all->count).text, plural(all->count), size_text(all->bytes).text);
     if (is_estimate(log) && all->kept)
-        buffer_printf(&text, "It is scaled up from a random %g%%, which is %s (count +/-%.1f%%). ",
+        buffer_printf(out, "It is scaled up from a random %g%%, which is %s (count +/-%.1f%%). ",
                       100 * log->allocation_rate, count_text(all->kept).text,
                       200 * sqrt((1 - log->allocation_rate) / (double)all->kept));
-    describe_probe_losses(log, &text);
-    print_wrapped(buffer_text(&text), view->width);
+    describe_probe_losses(log, out);
 }
 
 static void print_rows(const struct view *view, struct table *table, size_t unshown)
@@ -106,8 +105,7 @@ static bool has_folded_row(const struct allocations *all)
 void print_allocations(const struct view *view)
 {
     const struct allocations *all = &view->report->allocations_by_line;
-    print_target(view);
-    print_totals(view, all);
+    print_introduction(view, describe_allocations);
     if (!all->rows.count)
         return;
     if (view->report->allocations_by_type.rows.count > 1)

@@ -36,23 +36,19 @@ static void describe_gaps(const struct compile_log *log, byte_buffer *out)
         buffer_printf(out, " A part is missing: %s.", account->obstacle);
 }
 
-static void print_totals(const struct view *view)
+void describe_compilations(const struct view *view, byte_buffer *out)
 {
     const struct compile_report *report = &view->report->compilations;
-    AUTO_BUFFER byte_buffer text = {0};
-    print_target(view);
-    buffer_printf(&text, "Compiling %s method%s took %s", count_text(report->rows.count).text,
+    buffer_printf(out, "Compiling %s method%s took %s", count_text(report->rows.count).text,
                   plural(report->rows.count), duration_text(report->totals.inclusive_ns).text);
     if (!has_inference(view) && report->compilations != report->rows.count)
-        buffer_printf(&text, ", in %s compilations", count_text(report->compilations).text);
+        buffer_printf(out, ", in %s compilations", count_text(report->compilations).text);
     if (has_inference(view))
-        buffer_printf(&text, ": inference %s, code generation %s",
+        buffer_printf(out, ": inference %s, code generation %s",
                       duration_text(report->totals.own_ns[COMPILE_INFERENCE]).text,
                       duration_text(report->totals.own_ns[COMPILE_CODEGEN]).text);
-    buffer_append_text(&text, ".");
-    describe_gaps(&view->profile->compilations, &text);
-    print_wrapped(buffer_text(&text), view->width);
-    putchar('\n');
+    buffer_append_text(out, ".");
+    describe_gaps(&view->profile->compilations, out);
 }
 
 static const char *name_of(const struct compiled_method *method)
@@ -159,7 +155,8 @@ static void print_tree(const struct view *view)
 
 void print_compilations(const struct view *view)
 {
-    print_totals(view);
+    print_introduction(view, describe_compilations);
+    putchar('\n');
     if (!view->report->compilations.rows.count)
         puts("Nothing was compiled in this part of the recording.");
     else

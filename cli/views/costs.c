@@ -65,6 +65,15 @@ static void add_place(struct table *table, const struct view *view, const struct
         table_add(table, "%s", "");
 }
 
+void print_introduction(const struct view *view,
+                        void (*describe)(const struct view *view, byte_buffer *out))
+{
+    print_target(view);
+    AUTO_BUFFER byte_buffer text = {0};
+    describe(view, &text);
+    print_wrapped(buffer_text(&text), view->width);
+}
+
 void print_cost_table(const struct view *view)
 {
     static const struct table_column columns[] = {

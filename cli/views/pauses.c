@@ -10,14 +10,12 @@ enum {
     DEFAULT_ROWS = 5
 };
 
-static void print_totals(const struct view *view)
+void describe_pauses(const struct view *view, byte_buffer *out)
 {
     const struct pause_report *report = &view->report->pauses;
     const struct pause_log *log = &view->profile->pauses;
     const struct compile_account *account = &view->profile->compilations.account;
-    AUTO_BUFFER byte_buffer text = {0};
-    print_target(view);
-    buffer_printf(&text,
+    buffer_printf(out,
                   "The collector stopped the program %s time%s, for %s in all, and made %s minor "
                   "and %s major collections. Breakpoints timed it",
                   count_text(report->longest.count).text, plural(report->longest.count),
@@ -25,21 +23,20 @@ static void print_totals(const struct view *view)
                   count_text(report->collections[PAUSE_MINOR]).text,
                   count_text(report->collections[PAUSE_MAJOR]).text);
     if (account->longest_delay_ns)
-        buffer_printf(&text, " from %s after it was loaded",
+        buffer_printf(out, " from %s after it was loaded",
                       duration_text(account->longest_delay_ns).text);
-    buffer_append_text(&text, ".");
+    buffer_append_text(out, ".");
     if (log->unconfirmed)
-        buffer_printf(&text,
+        buffer_printf(out,
                       " For %s pause%s the runtime's own counts could not be read, so one "
                       "collection is assumed.",
                       count_text(log->unconfirmed).text, plural(log->unconfirmed));
     if (account->lost_hits || account->missed_processes || log->unpaired)
-        buffer_printf(&text,
+        buffer_printf(out,
                       " Pauses may be missing: %s hits were lost, %s had no partner, and %s "
                       "processes got no breakpoints in time.",
                       count_text(account->lost_hits).text, count_text(log->unpaired).text,
                       count_text(account->missed_processes).text);
-    print_wrapped(buffer_text(&text), view->width);
 }
 
 static void print_kinds(const struct view *view)
@@ -85,7 +82,7 @@ static void print_longest(const struct view *view)
 
 void print_pauses(const struct view *view)
 {
-    print_totals(view);
+    print_introduction(view, describe_pauses);
     if (!view->report->pauses.longest.count)
         return;
     print_kinds(view);

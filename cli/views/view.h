@@ -20,6 +20,13 @@ void print_target(const struct view *view); /* only its first line */
 void summary_append_paragraphs(const struct view *view,
                                byte_buffer *out); /* the rest, a line each */
 
+/* The target, and a paragraph by one of the next three. */
+void print_introduction(const struct view *view,
+                        void (*describe)(const struct view *view, byte_buffer *out));
+void describe_allocations(const struct view *view, byte_buffer *out);
+void describe_compilations(const struct view *view, byte_buffer *out);
+void describe_pauses(const struct view *view, byte_buffer *out);
+
 void print_cost_table(const struct view *view);
 void print_hottest_path(const struct view *view);
 void print_longest_waits(const struct view *view);

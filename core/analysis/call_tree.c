@@ -59,8 +59,7 @@ void grouped_stacks_free(struct grouped_stacks *grouped)
     free(grouped->of_stack);
 }
 
-/* Ties go by name and place, so that the order never depends on how ids were given out. */
-static int compare_frames(const struct profile *profile, uint32_t left, uint32_t right)
+int profile_compare_frames(const struct profile *profile, uint32_t left, uint32_t right)
 {
     const struct profile_function *a = profile_function_of(profile, left);
     const struct profile_function *b = profile_function_of(profile, right);
@@ -85,7 +84,7 @@ static int compare_siblings(const void *left, const void *right, void *context)
     const struct cost_row *rows = nodes->rows.items;
     int order = COMPARE(nodes->table->nodes.items[a].caller, nodes->table->nodes.items[b].caller);
     order = order ? order : COMPARE(rows[b].total, rows[a].total);
-    return order ? order : compare_frames(nodes->profile, rows[a].frame, rows[b].frame);
+    return order ? order : profile_compare_frames(nodes->profile, rows[a].frame, rows[b].frame);
 }
 
 /* Lists the nodes that have a cost in preorder. Stacks can be too deep to recurse on. */
@@ -123,7 +122,7 @@ static cost_rows list_in_preorder(struct tree_nodes *nodes)
     return listed;
 }
 
-static uint64_t *calls_by_stack(const struct profile *profile, uint32_t event)
+uint64_t *profile_calls_by_stack(const struct profile *profile, uint32_t event)
 {
     uint64_t *calls = xcalloc(profile->stacks.nodes.count, sizeof *calls);
     vec_foreach (cost, &profile->costs)
@@ -148,7 +147,7 @@ cost_rows call_tree_build(const struct profile *profile, uint32_t event,
     vec_resize(&nodes.rows, grouped.table.nodes.count);
 
     AUTO_FREE uint64_t *self = profile_self_weights(profile, event);
-    AUTO_FREE uint64_t *calls = calls_by_stack(profile, event);
+    AUTO_FREE uint64_t *calls = profile_calls_by_stack(profile, event);
     AUTO_FREE uint64_t *beneath = xcalloc(profile->stacks.nodes.count, sizeof *beneath);
     for (size_t stack = profile->stacks.nodes.count; stack-- > 1;) {
         const struct stack_node node = profile->stacks.nodes.items[stack];
@@ -182,7 +181,7 @@ cost_rows call_tree_callers(const struct profile *profile, uint32_t event, const
     AUTO_FREE uint32_t *by_function = group_frames(profile, GROUP_BY_FUNCTION);
     AUTO_FREE uint32_t *by_line = group_frames(profile, GROUP_BY_LINE);
     AUTO_FREE uint64_t *weights = profile_self_weights(profile, event);
-    AUTO_FREE uint64_t *calls = calls_by_stack(profile, event);
+    AUTO_FREE uint64_t *calls = profile_calls_by_stack(profile, event);
     AUTO_FREE uint32_t *outer = link_past_recursion(profile);
     CLEANUP(stack_table_free) struct stack_table inverted;
     stack_table_init(&inverted);
@@ -217,7 +216,8 @@ static int compare_table_rows(const void *left, const void *right, void *context
     const struct cost_row *b = right;
     int order = COMPARE(b->self, a->self);
     order = order ? order : COMPARE(b->total, a->total);
-    return order ? order : compare_frames(*(const struct profile **)context, a->frame, b->frame);
+    return order ? order
+                 : profile_compare_frames(*(const struct profile **)context, a->frame, b->frame);
 }
 
 /* The stacks, each directly before its callees, without the cost of sorting those. */

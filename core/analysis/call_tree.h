@@ -23,6 +23,12 @@ void grouped_stacks_init(struct grouped_stacks *grouped, const struct profile *p
                          enum frame_grouping grouping);
 void grouped_stacks_free(struct grouped_stacks *grouped);
 
+/* By name and place, so that the order of a tie never depends on how ids were given out. */
+int profile_compare_frames(const struct profile *profile, uint32_t left, uint32_t right);
+
+/* A trace's calls of each stack's last function. The caller frees the list. */
+uint64_t *profile_calls_by_stack(const struct profile *profile, uint32_t event);
+
 struct cost_row {
     uint32_t frame; /* stands for its group */
     uint32_t depth; /* in a tree; roots are at zero */

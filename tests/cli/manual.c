@@ -12,8 +12,8 @@ Test(manual, pages_pass_lint)
 
 Test(manual, describes_every_option)
 {
-    const char *const commands[] = {"record", "report", "annotate", "diff", "view",
-                                    "script", "export", "stat",     "list", "doctor"};
+    const char *const commands[] = {"record", "report", "annotate", "diff",   "view",  "script",
+                                    "export", "stat",   "list",     "doctor", "browse"};
     for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
         char *names = test_keep(xstrdup(
             shell_ok("tracer %s --help | sed -nE 's/^ +(-., )?--([a-z-]+).*/\\2/p'", commands[i])

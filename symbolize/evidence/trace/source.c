@@ -22,6 +22,7 @@ struct trace_evidence {
     struct trace_recording recording;
     bool is_decodable;
     struct decoding decoding; /* the last; without a key before the first */
+    struct activity activity; /* in steps */
 };
 
 static void *open_trace(struct evidence *evidence)
@@ -120,6 +121,23 @@ static struct decode_options decode_options_of(const struct evidence *evidence)
                                    .progress = options->progress};
 }
 
+static bool take_steps(void *context, const struct stint *stint, const union step *steps,
+                       size_t count)
+{
+    struct trace_evidence *trace = context;
+    struct builder *builder = &trace->decoding.builder;
+    if (analysis_is_cancelled(&trace->evidence->options)) {
+        *trace->decoding.key = '\0'; /* so that no query takes it for its own */
+        return false;
+    }
+    const uint64_t start = steps->path->kind == STEP_TIME ? steps[1].value : builder->last_time;
+    const bool goes_on = builder_take(builder, stint, steps, count);
+    const uint64_t end_ns = builder->last_time - builder->first_time;
+    activity_add(&trace->activity, MIN_OF(start - MIN_OF(start, builder->first_time), end_ns),
+                 end_ns, (double)count);
+    return goes_on;
+}
+
 /* Decodes, unless the last decoding has counted in the same way, and no less. */
 static void decode_for(struct trace_evidence *trace, const struct query *query)
 {
@@ -147,8 +165,9 @@ static void decode_for(struct trace_evidence *trace, const struct query *query)
         (struct graph_roles){query->roles, counting.counts_transfers, options->raw_names});
     builder_init(&decoding->builder, &trace->recording, decoding->graph, counting);
     const struct decode_options how = decode_options_of(trace->evidence);
+    trace->activity = (struct activity){0};
     trace_decode(&trace->recording, decoding->graph, &how,
-                 (struct step_consumer){&decoding->builder, builder_take});
+                 (struct step_consumer){trace, take_steps});
     builder_finish(&decoding->builder);
     trace_places_init(&decoding->places, &decoding->builder, &trace->evidence->locations);
 }
@@ -276,6 +295,11 @@ const struct evidence_source trace_source = {
     .add = add_trace,
     .shrink = forget_decoding,
 };
+
+const struct activity *trace_source_activity(const void *state)
+{
+    return &((const struct trace_evidence *)state)->activity;
+}
 
 bool trace_source_visit(void *state, struct branch_visitor visitor)
 {
