@@ -19,6 +19,7 @@ static void write_events(struct json_writer *json, const struct view *view)
         json_write_u64(json, "period", totals.weight);
         json_write_text(json, "unit", weight_unit_name(event->unit, "count"));
         json_write_u64(json, "truncated", totals.truncated_samples);
+        json_write_u64(json, "joined", row->deep.joined);
         json_write_object_end(json);
     }
     json_write_array_end(json);

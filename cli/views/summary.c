@@ -83,6 +83,10 @@ static void describe_evidence(const struct view *view, byte_buffer *out)
     const struct profile *profile = view->profile;
     const struct profile_totals *totals = &view->report->summary.totals;
     buffer_append_text(out, stacks[view_event(view)->stacks]);
+    const uint64_t joined = view->report->summary.deep.joined;
+    if (joined)
+        buffer_printf(out, "; %s (%.1f%%) joined to other samples", count_text(joined).text,
+                      percent_of(joined, totals->samples));
     if (totals->truncated_samples)
         buffer_printf(out, "; %s (%.1f%%) truncated", count_text(totals->truncated_samples).text,
                       100.0 * (double)totals->truncated_samples / (double)totals->samples);
@@ -121,6 +125,19 @@ static void describe_unsampled(const struct view *view, byte_buffer *out)
         buffer_append_text(out, "samples that were lost or throttled, ");
     buffer_append_text(out, "what each thread ran after its last sample. Threads and processes "
                             "that live briefly need a higher -F.");
+}
+
+static void describe_remedy(const struct view *view, byte_buffer *out)
+{
+    const double many_percent = 2;
+    const struct summary *summary = &view->report->summary;
+    if (percent_of(summary->deep.cut, summary->totals.samples) > many_percent)
+        buffer_printf(out, "To get whole stacks, %sbuild with -fno-omit-frame-pointer%s.",
+                      summary->deep.dump_may_grow ? "record with --call-graph dwarf,65528 or " : "",
+                      summary->deep.dump_may_grow ? "" : "; no dump can be larger");
+    else if (view_event(view)->stacks == STACKS_FRAME_POINTERS &&
+             percent_of(summary->totals.truncated_samples, summary->totals.samples) > many_percent)
+        buffer_append_text(out, "To get whole stacks, record with --call-graph dwarf.");
 }
 
 static void describe_trace(const struct view *view, byte_buffer *out)
@@ -199,6 +216,7 @@ void summary_append_paragraphs(const struct view *view, byte_buffer *out)
         describe_extent,
         view_is_traced(view) ? describe_trace : describe_sampling,
         view_is_traced(view) ? describe_gaps : describe_evidence,
+        describe_remedy,
         describe_unsampled,
         describe_scripts,
         describe_selection,

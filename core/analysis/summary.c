@@ -51,16 +51,31 @@ static uint64_t find_unsampled(const struct selection *selection)
                                                                                          : 0;
 }
 
+static struct deep_stacks count_deep_stacks(const struct profile *profile, uint32_t event)
+{
+    struct deep_stacks deep = {0};
+    vec_foreach (cost, &profile->costs) {
+        const char *fate =
+            cost->event == event ? labels_get(&profile->labels, cost->labels, STACK_LABEL) : NULL;
+        if (fate)
+            *(text_equal(fate, STACK_IS_JOINED) ? &deep.joined : &deep.cut) += cost->samples;
+        deep.dump_may_grow |= text_equal(fate, STACK_IS_CUT);
+    }
+    return deep;
+}
+
 struct summary summary_of(const struct selection *selection)
 {
     const struct profile *profile = &selection->profile;
-    struct summary summary = {.totals = profile_event_totals(profile, selection->event)};
+    struct summary summary = {.totals = profile_event_totals(profile, selection->event),
+                              .deep = count_deep_stacks(profile, selection->event)};
     for (uint32_t event = 0; event < profile->events.count; event++)
         if (!profile->events.items[event].is_hidden)
-            vec_push(&summary.events,
-                     (struct event_row){event, event == selection->event
-                                                   ? summary.totals
-                                                   : profile_event_totals(profile, event)});
+            vec_push(&summary.events, (struct event_row){event,
+                                                         event == selection->event
+                                                             ? summary.totals
+                                                             : profile_event_totals(profile, event),
+                                                         count_deep_stacks(profile, event)});
     add_threads(&summary, selection);
     summary.unsampled = find_unsampled(selection);
     if (selection_event(selection)->time == TIME_WALL)

@@ -3,9 +3,17 @@
 
 #include "core/analysis/selection.h"
 
+/* Of the samples whose stacks go on beyond their dumps. */
+struct deep_stacks {
+    uint64_t joined;
+    uint64_t cut;
+    bool dump_may_grow;
+};
+
 struct event_row {
     uint32_t event;
     struct profile_totals totals;
+    struct deep_stacks deep;
 };
 
 struct thread_row {
@@ -15,7 +23,8 @@ struct thread_row {
 };
 
 struct summary {
-    struct profile_totals totals;   /* of the selected event */
+    struct profile_totals totals; /* of the selected event */
+    struct deep_stacks deep;
     VEC(struct event_row) events;   /* those that are not hidden */
     VEC(struct thread_row) threads; /* those with some of the selected event */
     uint64_t parts_ns[TIME_WALL]; /* of wall-clock time, if that is the event; by enum time_kind */

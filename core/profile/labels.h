@@ -9,6 +9,12 @@
 
 #define TYPE_LABEL "type"
 
+/* On a sample whose stack goes on beyond its dump. */
+#define STACK_LABEL "stack"
+#define STACK_IS_JOINED "joined" /* other samples have made it whole */
+#define STACK_IS_CUT "cut"
+#define STACK_IS_CUT_AT_MOST "cut at most" /* the kernel copies no more than that */
+
 /* On a branch that a dispatcher chose by types: each followed by LABEL_ITEM_END, or else unknown.
  */
 #define ARGUMENT_TYPES_LABEL "argument types"

@@ -23,6 +23,7 @@ struct evidence {
     struct machine machine;
     struct locations locations;
     struct stack_table raw_stacks;
+    struct joiner *joiner; /* borrowed from the source of samples */
     u32_vec previous_path; /* the last stack that was interned, from its root in */
 
     struct perf_reader *reader; /* while the file is being read */

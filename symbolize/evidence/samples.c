@@ -2,10 +2,11 @@
 #include "core/base/cursor.h"
 #include "core/base/limits.h"
 #include "symbolize/evidence/branch_stacks.h"
+#include "symbolize/evidence/sampled_stacks.h"
 #include "symbolize/evidence/source.h"
 
 struct raw_sample {
-    struct raw_stack stack;
+    struct stack_ticket stack;
     uint32_t thread;
     uint32_t file_event;
     uint32_t cpu_number;
@@ -20,6 +21,7 @@ struct samples {
     uint64_t last_time;
     uint64_t total_weight;
     u32_vec unwound;
+    struct sighted_stack sighted;
     struct id_map counter_index; /* by event ID, and thread too if each has its own counter */
     u64_vec counter_values;
 };
@@ -28,6 +30,7 @@ static void *open_samples(struct evidence *evidence)
 {
     struct samples *samples = xcalloc(1, sizeof *samples);
     samples->evidence = evidence;
+    evidence->joiner = joiner_create(&evidence->locations, &evidence->raw_stacks);
     return samples;
 }
 
@@ -36,6 +39,8 @@ static void close_samples(void *state)
     struct samples *samples = state;
     buffer_free(&samples->log);
     vec_free(&samples->unwound);
+    vec_free(&samples->sighted.frames);
+    joiner_destroy(samples->evidence->joiner);
     id_map_free(&samples->counter_index);
     vec_free(&samples->counter_values);
     free(samples);
@@ -47,9 +52,9 @@ static bool log_sample(struct samples *samples, const struct raw_sample *sample)
         return false;
     samples->total_weight += sample->weight;
     samples->evidence->sample_count++;
-    const uint64_t fields[] = {sample->stack.id,   sample->thread,
-                               sample->file_event, sample->cpu_number,
-                               sample->weight,     sample->time - samples->last_time};
+    const uint64_t fields[] = {sample->stack.number, sample->thread,
+                               sample->file_event,   sample->cpu_number,
+                               sample->weight,       sample->time - samples->last_time};
     for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
         buffer_append_uleb128(&samples->log, fields[i]);
     samples->last_time = sample->time;
@@ -60,7 +65,7 @@ static bool log_sample(struct samples *samples, const struct raw_sample *sample)
 static bool next_sample(struct cursor *log, const struct draft *draft, struct raw_sample *sample)
 {
     while (cursor_remaining(log)) {
-        sample->stack.id = (uint32_t)cursor_uleb128(log);
+        sample->stack.number = cursor_uleb128(log);
         sample->thread = (uint32_t)cursor_uleb128(log);
         sample->file_event = (uint32_t)cursor_uleb128(log);
         sample->cpu_number = (uint32_t)cursor_uleb128(log);
@@ -96,18 +101,21 @@ static bool take_sample(void *state, const struct taken_sample *taken)
     struct evidence *evidence = samples->evidence;
     const struct perf_event_attr *attr = taken->unwinding.attr;
     const struct perf_sample *sample = taken->unwinding.sample;
-    unwind_sample(&taken->unwinding, &samples->unwound);
-    if (has_branch_call_stack(attr))
+    unwind_and_sight(&taken->unwinding, &samples->unwound, &samples->sighted);
+    if (has_branch_call_stack(attr)) {
         branch_call_stack_apply(&taken->unwinding, &samples->unwound);
+        sighted_stack_clear(&samples->sighted);
+    }
     vec_foreach (id, &samples->unwound) {
         struct location *location = &evidence->locations.all.items[*id];
         location->is_sampled = true;
         if (!location->module || location->module->kind != MODULE_SCRIPT)
             break;
     }
+    const uint32_t thread = machine_thread(&evidence->machine, sample->id.pid, sample->id.tid);
     struct raw_sample raw = {
-        .stack = evidence_intern_stack(evidence, &samples->unwound),
-        .thread = machine_thread(&evidence->machine, sample->id.pid, sample->id.tid),
+        .stack = evidence_offer_stack(evidence, thread, &samples->unwound, &samples->sighted),
+        .thread = thread,
         .file_event = taken->file_event,
         .cpu_number = (uint32_t)sample->id.cpu + 1,
         .weight = sample->period,
@@ -126,17 +134,23 @@ static bool take_sample(void *state, const struct taken_sample *taken)
     return counters ? is_sound : log_sample(samples, &raw);
 }
 
+static void join_stacks(void *state)
+{
+    const struct evidence *evidence = ((const struct samples *)state)->evidence;
+    joiner_finish(evidence->joiner, item_allowance(perf_file_size(evidence->file)));
+}
+
 static void want_samples(void *state, struct draft *draft)
 {
     struct cursor log = cursor_over(buffer_bytes(&((const struct samples *)state)->log));
     for (struct raw_sample sample = {0}; next_sample(&log, draft, &sample);)
-        draft_want_stack(draft, sample.stack);
+        draft_want_stack(draft, evidence_final_stack(draft->evidence, sample.stack));
 }
 
 static void add_passage(struct draft *draft, const struct raw_sample *sample, uint32_t event)
 {
     const struct evidence *evidence = draft->evidence;
-    for (uint32_t stack = sample->stack.id; stack != EMPTY_STACK;) {
+    for (uint32_t stack = evidence_final_stack(evidence, sample->stack).id; stack != EMPTY_STACK;) {
         const struct stack_node node = evidence->raw_stacks.nodes.items[stack];
         const struct location *location = &evidence->locations.all.items[node.item];
         stack = node.caller;
@@ -157,14 +171,13 @@ static void add_samples(void *state, struct draft *draft)
     for (struct raw_sample sample = {0}; next_sample(&log, draft, &sample);) {
         const uint32_t event = draft->event_of[sample.file_event];
         profile->events.items[event].is_hidden = false;
-        profile_add_sample(profile,
-                           &(struct profile_slice){.stack = draft_stack(draft, sample.stack),
-                                                   .thread = sample.thread,
-                                                   .event = event,
-                                                   .cpu_number = sample.cpu_number,
-                                                   .weight = sample.weight,
-                                                   .time = sample.time},
-                           NO_LABELS);
+        draft_add_sampled(draft,
+                          (struct profile_slice){.thread = sample.thread,
+                                                 .event = event,
+                                                 .cpu_number = sample.cpu_number,
+                                                 .weight = sample.weight,
+                                                 .time = sample.time},
+                          sample.stack, sample.file_event);
         if (draft->query->counts_flow)
             add_passage(draft, &sample, event);
     }
@@ -178,6 +191,7 @@ const struct evidence_source sample_source = {
     .open = open_samples,
     .close = close_samples,
     .take_sample = take_sample,
+    .end_reading = join_stacks,
     .want = want_samples,
     .add = add_samples,
 };

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "formats/perf/sideband.h"
 #include "formats/perf/switches.h"
+#include "symbolize/evidence/sampled_stacks.h"
 #include "symbolize/evidence/source.h"
 
 #define BLOCKED_NAME "[blocked]"
@@ -14,7 +15,8 @@
 struct wait {
     enum switch_kind kind; /* SWITCH_NONE while the thread runs */
     uint32_t thread;
-    struct raw_stack stack;
+    struct stack_ticket stack;
+    uint32_t stack_event; /* of the file */
     bool thread_has_ended;
     uint64_t from_ns;
     uint64_t to_ns;
@@ -29,6 +31,7 @@ struct waits {
     VEC(struct wait) ended;
     uint64_t latest_ns;
     u32_vec unwound;
+    struct sighted_stack sighted;
 };
 
 static void *open_waits(struct evidence *evidence)
@@ -52,6 +55,7 @@ static void close_waits(void *state)
     id_map_free(&waits->current_by_tid);
     vec_free(&waits->ended);
     vec_free(&waits->unwound);
+    vec_free(&waits->sighted.frames);
     free(waits);
 }
 
@@ -135,10 +139,14 @@ static void drop_kernel_frames(const struct locations *locations, u32_vec *unwou
 static bool take_sample(void *state, const struct taken_sample *taken)
 {
     struct waits *waits = state;
-    unwind_sample(&taken->unwinding, &waits->unwound);
+    const struct perf_sample_id *id = &taken->unwinding.sample->id;
+    unwind_and_sight(&taken->unwinding, &waits->unwound, &waits->sighted);
     drop_kernel_frames(taken->unwinding.locations, &waits->unwound);
-    wait_of(waits, taken->unwinding.sample->id.tid)->stack =
-        evidence_intern_stack(waits->evidence, &waits->unwound);
+    struct wait *wait = wait_of(waits, id->tid);
+    wait->stack = evidence_offer_stack(waits->evidence,
+                                       machine_thread(&waits->evidence->machine, id->pid, id->tid),
+                                       &waits->unwound, &waits->sighted);
+    wait->stack_event = taken->file_event;
     return true;
 }
 
@@ -165,7 +173,7 @@ static void want_waits(void *state, struct draft *draft)
 {
     vec_foreach (wait, &((const struct waits *)state)->ended)
         if (clip(wait, draft).weight)
-            draft_want_stack(draft, wait->stack);
+            draft_want_stack(draft, evidence_final_stack(draft->evidence, wait->stack));
 }
 
 static uint32_t add_event(struct profile *profile, const char *name, enum time_kind time,
@@ -210,10 +218,9 @@ static void add_waits(void *state, struct draft *draft)
         struct profile_slice slice = clip(wait, draft);
         if (slice.weight == 0)
             continue;
-        slice.stack = draft_stack(draft, wait->stack);
         slice.event =
             wait->kind == SWITCH_BLOCKED ? draft->event_of[waits->switch_event] : preempted_event;
-        profile_add_sample(profile, &slice, NO_LABELS);
+        draft_add_sampled(draft, slice, wait->stack, wait->stack_event);
     }
     for (; next < samples.count; next++)
         vec_push(&profile->timeline, samples.items[next]);

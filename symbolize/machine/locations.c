@@ -79,7 +79,8 @@ static bool is_in_entry_stub(const struct location *location)
     if (!entry || location->link_address - entry >= ENTRY_STUB_SIZE)
         return false;
     const struct elf_symbol *symbol = module_symbol(location->module, location->link_address);
-    return symbol ? symbol->link_address <= entry : location->use == LOCATION_RETURN;
+    return symbol && symbol->is_sized ? symbol->link_address <= entry
+                                      : location->use == LOCATION_RETURN;
 }
 
 void locations_examine(struct locations *locations, uint32_t id)
@@ -97,9 +98,20 @@ void locations_examine(struct locations *locations, uint32_t id)
         location->go_role == GO_STARTS_STACK || location->go_role == GO_LEAVES_STACK ||
         location->go_role == GO_RESUMES_STACK || (!location->row && is_in_entry_stub(location));
     location->is_runtime_stub = !location->row && rules->generates_code;
-    if (location->starts_stack || location->is_runtime_stub || rules->arch == ARCH_OTHER ||
-        (location->row && !module_rules_may_be_blank(rules, location->link_address)))
+    if (location->starts_stack || location->is_runtime_stub || rules->arch == ARCH_OTHER)
         return;
+    const enum blankness blankness =
+        location->row ? module_rules_blankness(rules, location->link_address) : RULES_ARE_SUSPECT;
+    location->may_be_blank = blankness == RULES_MAY_BE_BLANK;
+    if (blankness == RULES_ARE_SUSPECT)
+        locations_derive(locations, id);
+}
+
+void locations_derive(struct locations *locations, uint32_t id)
+{
+    struct location *location = &locations->all.items[id];
+    struct module_rules *rules = locations_rules(locations, location->module);
+    location->may_be_blank = false;
     const struct derived_frame frame =
         derive_frame(&rules->deriver, (struct frame_place){location->link_address,
                                                            location->use == LOCATION_RETURN});

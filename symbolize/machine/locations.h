@@ -35,7 +35,8 @@ struct location {
 
     /* The rest is for the unwinder, and is set by locations_examine(). */
     bool is_examined : 1;
-    bool is_derived : 1; /* its row is from its instructions, and may be wrong */
+    bool is_derived : 1;   /* its row is from its instructions, and may be wrong */
+    bool may_be_blank : 1; /* its row is to be checked by locations_derive() if it misleads */
     bool has_way_out : 1;
     bool never_returns : 1;
     bool is_runtime_stub : 1; /* in a runtime's binary, but laid out like its generated code */
@@ -77,6 +78,7 @@ uint32_t locations_unknown(struct locations *locations);
 
 /* Finds what only unwinding needs, such as a row for code whose binary has none or a false one. */
 void locations_examine(struct locations *locations, uint32_t id);
+void locations_derive(struct locations *locations, uint32_t id);
 
 /* For a module that has an image. */
 struct module_rules *locations_rules(struct locations *locations, struct module *module);

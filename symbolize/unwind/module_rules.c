@@ -49,9 +49,18 @@ const struct cfi_function *module_rules_function(struct module_rules *rules, uin
                ?: cfi_table_function(&rules->tables_32[1], link_address);
 }
 
-bool module_rules_may_be_blank(struct module_rules *rules, uint64_t link_address)
+enum blankness module_rules_blankness(struct module_rules *rules, uint64_t link_address)
 {
+    enum {
+        SMALL_FUNCTION = 512,
+        LARGE_BINARY = 8 * MIB
+    };
     const struct cfi_function *function = module_rules_function(rules, link_address);
-    return function && function->row_count == 1 && !rules->is_go &&
-           cfi_row_is_bare(function->rows, rules->arch);
+    if (!function || function->row_count != 1 || rules->is_go ||
+        !cfi_row_is_bare(function->rows, rules->arch))
+        return RULES_ARE_WRITTEN;
+    return function->link_end - function->link_address < SMALL_FUNCTION &&
+                   rules->deriver.module->image->contents.size > LARGE_BINARY
+               ? RULES_MAY_BE_BLANK
+               : RULES_ARE_SUSPECT;
 }

@@ -19,7 +19,13 @@ void module_rules_destroy(struct module_rules *rules);
 const struct cfi_function *module_rules_function(struct module_rules *rules, uint64_t link_address);
 
 /*
- * Whether the rules say that the function never touches the stack. Assembly often does, as it has
+ * Rules may say that a function never touches the stack only because its assembly has
  * .cfi_startproc and nothing more.
  */
-bool module_rules_may_be_blank(struct module_rules *rules, uint64_t link_address);
+enum blankness {
+    RULES_ARE_WRITTEN,
+    RULES_MAY_BE_BLANK, /* but large binaries have too many small leaves to read them all */
+    RULES_ARE_SUSPECT,
+};
+
+enum blankness module_rules_blankness(struct module_rules *rules, uint64_t link_address);

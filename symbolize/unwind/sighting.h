@@ -28,3 +28,9 @@ static inline void sighted_stack_clear(struct sighted_stack *sighted)
     *sighted = (struct sighted_stack){.frames = sighted->frames};
     sighted->frames.count = 0;
 }
+
+static inline bool sighting_equal(const struct sighting *a, const struct sighting *b)
+{
+    return a->stack_address == b->stack_address && a->location == b->location &&
+           a->registers == b->registers && a->contents == b->contents;
+}

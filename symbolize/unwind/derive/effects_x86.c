@@ -158,10 +158,11 @@ bool stack_effect_x86(enum instruction_set set, struct bytes code, struct stack_
         return true;
     for (size_t i = 0; i < decoded.head.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded.operands[i];
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-            dwarf_number(&decoded, operand->reg.value) != NO_REGISTER)
-            effect->clobbered |= UINT32_C(1) << dwarf_number(&decoded, operand->reg.value);
+        const uint8_t number = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+                                   ? dwarf_number(&decoded, operand->reg.value)
+                                   : NO_REGISTER;
+        if (number != NO_REGISTER && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            effect->clobbered |= UINT32_C(1) << number;
     }
     return true;
 }

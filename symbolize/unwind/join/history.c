@@ -1,0 +1,83 @@
+#include "symbolize/unwind/join/history.h"
+
+void history_free(struct history *history)
+{
+    buffer_free(&history->log);
+    vec_free(&history->previous);
+    *history = (struct history){0};
+}
+
+/*
+ * An entry is a count and a flag, then runs until there are that many frames. A run is an odd
+ * number, for frames to take from the sample before, and how many of those to skip first; or an
+ * even one, which is a new frame's location, and the rest of that frame.
+ */
+void history_add(struct history *history, const sightings *frames, bool reaches_root)
+{
+    byte_buffer *log = &history->log;
+    const sightings *previous = &history->previous;
+    buffer_append_uleb128(log, frames->count << 1 | reaches_root);
+    size_t taken = 0;
+    for (size_t i = 0, at = 0; i < frames->count;) {
+        const struct sighting *frame = &frames->items[i];
+        while (at < previous->count && previous->items[at].stack_address < frame->stack_address)
+            at++;
+        size_t same = 0;
+        while (at + same < previous->count && i + same < frames->count &&
+               sighting_equal(&previous->items[at + same], frame + same))
+            same++;
+        if (same) {
+            buffer_append_uleb128(log, same << 1 | 1);
+            buffer_append_uleb128(log, at - taken);
+            taken = at += same;
+            i += same;
+            continue;
+        }
+        buffer_append_uleb128(log, (uint64_t)frame->location << 1);
+        buffer_append_uleb128(log, frame->stack_address - (i ? frame[-1].stack_address : 0));
+        buffer_append_u32(log, frame->registers);
+        buffer_append_u32(log, frame->contents);
+        i++;
+    }
+    vec_reserve(&history->previous, frames->count);
+    history->previous.count = frames->count;
+    if (frames->count)
+        memcpy(history->previous.items, frames->items, frames->count * sizeof *frames->items);
+    history->sample_count++;
+}
+
+void history_reader_free(struct history_reader *reader)
+{
+    vec_free(&reader->frames);
+    vec_free(&reader->spare);
+}
+
+bool history_read(struct history_reader *reader)
+{
+    struct cursor *log = &reader->log;
+    if (!cursor_remaining(log))
+        return false;
+    const sightings previous = reader->frames;
+    sightings *frames = &reader->frames;
+    *frames = reader->spare;
+    reader->spare = previous;
+    frames->count = 0;
+    const uint64_t head = cursor_uleb128(log);
+    reader->reaches_root = head & 1;
+    for (size_t at = 0; frames->count < head >> 1;) {
+        const uint64_t run = cursor_uleb128(log);
+        if (run & 1) {
+            at += cursor_uleb128(log);
+            for (uint64_t left = run >> 1; left; left--)
+                vec_push(frames, previous.items[at++]);
+            continue;
+        }
+        struct sighting frame = {.location = (uint32_t)(run >> 1)};
+        frame.stack_address =
+            cursor_uleb128(log) + (frames->count ? vec_last(frames)->stack_address : 0);
+        frame.registers = cursor_u32(log);
+        frame.contents = cursor_u32(log);
+        vec_push(frames, frame);
+    }
+    return true;
+}
