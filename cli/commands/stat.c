@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/commands/record_options.h"
+#include "cli/commands/run_options.h"
 #include "cli/output_file.h"
 #include "cli/terminal/terminal.h"
 #include "cli/views/counts.h"

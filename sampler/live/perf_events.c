@@ -4,6 +4,7 @@
 #include "sampler/events/brisk_clock.h"
 #include "sampler/events/bursts.h"
 #include "sampler/events/tracepoints.h"
+#include "sampler/live/shortfall.h"
 #include "sampler/off_cpu/sleepers.h"
 #include "sampler/output/describe.h"
 #include "sampler/output/spool.h"
@@ -16,7 +17,6 @@
 #include "sampler/target/synthesize.h"
 #include "sampler/trace/tracing.h"
 
-#include <inttypes.h>
 #include <sys/resource.h>
 
 enum {
@@ -70,7 +70,8 @@ static bool is_trace(const struct perf_events *source)
     return source->live->options->trace != TRACE_NONE;
 }
 
-/* Without a trace, the trigger is a probe. Backtraces of all its calls would fill the history. */
+/* The trigger is a probe, unless a hardware trace only awaits the first call. Backtraces of all
+   its calls would fill the history. */
 static void derive_options(struct perf_events *source, const struct record_options *options)
 {
     source->sampling = source->probe_sampling = options->sampling;
@@ -79,8 +80,9 @@ static void derive_options(struct perf_events *source, const struct record_optio
     source->sampling.omits_fields =
         probe_requests_any(&options->probes) || options->snapshots.trigger;
     source->requests = options->probes;
-    if (is_trace(source) || !options->snapshots.trigger)
+    if (!options->snapshots.trigger || (is_trace(source) && !options->snapshots.trigger_ns))
         return;
+    source->probing.accompanies_trace = is_trace(source);
     if (options->snapshots.trigger_ns && !probe_requests_any(&options->probes))
         source->probe_sampling.call_graph = CALL_GRAPH_NONE;
     source->requests.trigger = options->snapshots.trigger;
@@ -230,9 +232,11 @@ static bool open_for_trace(struct perf_events *source, struct error *error)
     const struct record_options *options = source->live->options;
     struct tracing *tracing = &source->tracing;
     return tracing_place(tracing, &source->live->pids, options->program, error) &&
+           probing_reserve(&source->probing, &source->support, &source->probe_sampling, error) &&
            tracing_open_rings(tracing, &source->home_cpus, &source->rings, error) &&
+           open_probes(source, error) &&
            open_counters(source, &source->counters, &source->events, error) &&
-           (!options->snapshots.trigger ||
+           (!tracing->trigger.events.count ||
             open_counters(source, &tracing->trigger.counters, &tracing->trigger.events, error)) &&
            tracing_prepare(tracing, &source->live->pids, error);
 }
@@ -286,17 +290,12 @@ static bool begin_file(struct perf_events *source, struct error *error)
            destination_explain_failure(&source->live->destination, error);
 }
 
-static bool check_hardware_usage(const struct perf_events *source, struct error *error)
+static bool check_can_pause(const struct perf_events *source, struct error *error)
 {
-    const struct record_options *options = source->live->options;
-    const char *option = options->control.starts_paused  ? "--delay"
-                         : options->snapshots.trigger_ns ? "a duration in --trigger"
-                                                         : NULL;
-    return !is_trace(source) || !option ||
+    return !is_trace(source) || !source->live->is_paused ||
            error_set(error, ERROR_USAGE,
-                     "%s does not work with trace hardware; drop --trace to take samples, or use "
-                     "--trace=emulated",
-                     option);
+                     "--delay cannot pause a hardware trace; use --filter or --trigger, or "
+                     "--trace=emulated");
 }
 
 static bool check_trigger_is_timed(const struct perf_events *source, struct error *error)
@@ -306,7 +305,8 @@ static bool check_trigger_is_timed(const struct perf_events *source, struct erro
            error_set(error, ERROR_USAGE, "--trigger: the calls of '%s' cannot be timed, as %s",
                      source->requests.trigger,
                      probing_uses_breakpoints(&source->probing)
-                         ? "its exits take more breakpoints than the CPU has; run tracer with sudo"
+                         ? "its exits take more breakpoints than the CPU has; with sudo, samples "
+                           "have no such limit"
                          : "its exits cannot be found; drop the duration");
 }
 
@@ -315,7 +315,7 @@ static bool plan(void *state, struct error *error)
     struct perf_events *source = state;
     struct live_session *live = source->live;
     const struct record_options *options = live->options;
-    return choose_events(source, error) && check_hardware_usage(source, error) &&
+    return choose_events(source, error) && check_can_pause(source, error) &&
            process_find_all(live->kernel, &options->pids, &live->pids, error) &&
            probing_plan(&source->probing, &source->support, &live->pids,
                         options->program ? options->program[0] : NULL, error) &&
@@ -453,6 +453,8 @@ static void await_records(void *state, uint64_t longest_ms)
 {
     struct perf_events *source = state;
     struct kernel *kernel = source->live->kernel;
+    if (source->stopwatch.has_fired)
+        return;
     const uint64_t interval_ms =
         source->sleepers.follows_switches ? SLEEPER_VISIT_INTERVAL_MS : DRAIN_INTERVAL_MS;
     if (jit_watch_is_in_haste(source->live->jit))
@@ -460,7 +462,8 @@ static void await_records(void *state, uint64_t longest_ms)
     if (source->brisk.is_alert)
         longest_ms = MIN_OF(longest_ms, BRISK_VISIT_INTERVAL_MS);
     list_descriptors(source);
-    if (probing_reads_process(&source->probing) || compiler_watch_is_expectant(&source->compilers))
+    if (probing_reads_process(&source->probing) || source->probing.accompanies_trace ||
+        compiler_watch_is_expectant(&source->compilers))
         longest_ms = MIN_OF(longest_ms, PROBE_DRAIN_INTERVAL_MS);
     const uint64_t scripts_ms = share_rings_with_scripts(source);
     longest_ms = MIN_OF(longest_ms, scripts_ms);
@@ -521,6 +524,8 @@ static byte_buffer *drain(struct perf_events *source, enum trace_visit visit)
     const size_t first_hit = round->count;
     probing_drain(&source->probing, is_behind, round);
     stopwatch_visit(&source->stopwatch, round, first_hit);
+    if (source->probing.accompanies_trace)
+        round->count = first_hit;
     source->drained_bytes += round->count - earlier;
     return round;
 }
@@ -543,6 +548,7 @@ static void pause_or_resume(void *state)
     struct perf_events *source = state;
     if (is_trace(source)) {
         notices_add(source->live->notices, "--control: a hardware trace cannot be paused");
+        source->live->is_paused = false;
         return;
     }
     const bool is_paused = source->live->is_paused;
@@ -553,19 +559,6 @@ static void pause_or_resume(void *state)
     source->stopwatch.is_paused = is_paused;
     add_mark(source, is_paused ? EXTENT_ENDS : EXTENT_BEGINS, time, drain(source, VISIT_ROUTINE));
     spool_end_round(source->spool);
-}
-
-/* A snapshot's history is short there, even if nothing counts as lost. */
-static void explain_small_buffers(struct perf_events *source, const char *cpus)
-{
-    const struct record_totals *totals = &source->store.totals;
-    if (*cpus && (source->lost || totals->lost || totals->trace_gaps ||
-                  (is_trace(source) && keeps_only_latest(&source->live->options->snapshots))))
-        notices_add(
-            source->live->notices,
-            "the target also ran on CPU %s, outside its affinity at the start, where buffers "
-            "hold only %zu KiB; start it with all the CPUs that it will use",
-            cpus, source->rings.plan.spare_size / KIB);
 }
 
 /* So that a report can tell how much of it the samples stand for. */
@@ -585,28 +578,6 @@ static void add_count(const struct perf_events *source, uint64_t time, byte_buff
         extent_mark_append(&source->first_event.attr, &id, &mark, round);
 }
 
-static void explain_losses(const struct perf_events *source, uint64_t lost_stacks, size_t ring_size)
-{
-    enum {
-        SAMPLES_PER_NEGLIGIBLE_LOSS = 200
-    };
-    AUTO_FREE char *remedy =
-        xasprintf("%sask for larger buffers, as with -m %zuM",
-                  source->sampling.call_graph == CALL_GRAPH_DWARF
-                      ? "copy less stack, with --call-graph dwarf,2048 or fp, or "
-                      : "",
-                  MIN_OF(align_up(4 * ring_size, MIB) / MIB, 1024));
-    if (source->lost > source->store.totals.samples / SAMPLES_PER_NEGLIGIBLE_LOSS &&
-        !probing_is_active(&source->probing) && !is_trace(source))
-        notices_add(source->live->notices, "records came faster than they could be stored%s; %s",
-                    source->sampling.wants_off_cpu ? ", so some waits are missing" : "", remedy);
-    else if (lost_stacks)
-        notices_add(source->live->notices,
-                    "%" PRIu64 " waits came too fast for their stacks, and are timed under [no "
-                    "stack]; %s",
-                    lost_stacks, remedy);
-}
-
 static bool stop(void *state, struct error *error)
 {
     struct perf_events *source = state;
@@ -622,12 +593,12 @@ static bool stop(void *state, struct error *error)
         add_mark(source, EXTENT_SNAPSHOT, time, round);
     spool_end_round(source->spool);
     watch_privileges(source, (struct bytes){0});
-    const size_t ring_size =
-        MAX_OF(source->rings.plan.data_size, source->bursts.set.plan.data_size);
-    const uint64_t lost_stacks = burst_rings_read_lost_stacks(&source->bursts);
-    source->lost = counter_set_read_lost(&source->counters) - lost_stacks +
-                   counter_set_read_lost(&source->brisk.counters) +
-                   probing_finish(&source->probing);
+    CLEANUP(shortfall_free) struct shortfall shortfall = {0};
+    shortfall_note_rings(&shortfall, &source->rings, &source->bursts);
+    shortfall.lost = counter_set_read_lost(&source->counters) -
+                     burst_rings_read_lost_stacks(&source->bursts) +
+                     counter_set_read_lost(&source->brisk.counters);
+    source->lost = shortfall.lost + probing_finish(&source->probing);
     if (source->brisk.has_been_on)
         notices_add(source->live->notices,
                     "while most threads lived for under a few milliseconds, they were sampled at "
@@ -639,13 +610,11 @@ static bool stop(void *state, struct error *error)
     brisk_clock_close(&source->brisk);
     counter_set_close(&source->counters);
     burst_rings_close(&source->bursts);
-    AUTO_BUFFER byte_buffer spare_cpus = {0};
-    ring_set_list_used_spares(&source->rings, &spare_cpus);
     ring_set_close(&source->rings);
     if (!spool_finish(source->spool, error))
         return false;
-    explain_small_buffers(source, buffer_text(&spare_cpus));
-    explain_losses(source, lost_stacks + source->bursts.dropped_stacks, ring_size);
+    shortfall_explain(&shortfall, source->live->options, &source->store.totals,
+                      source->live->notices);
     probing_store_definitions(&source->probing, &source->live->metadata);
     return true;
 }

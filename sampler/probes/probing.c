@@ -21,12 +21,13 @@ enum {
 static bool choose_means(struct probing *probing, const struct event_support *support,
                          struct error *error)
 {
-    if (probes_are_available(support->pmus->kernel, error))
+    const bool has_uprobes = probes_are_available(support->pmus->kernel, error);
+    if (has_uprobes && !probing->accompanies_trace)
         return true;
     struct error why_none = {.message = "hardware breakpoints do not work with -a"};
     if (support->probe_tid != TID_ALL)
         probing->plan.breakpoint_slots = breakpoint_slot_count(support, &why_none);
-    return probing_uses_breakpoints(probing) ||
+    return probing_uses_breakpoints(probing) || has_uprobes ||
            error_prefix(error, "%s, and without those", why_none.message);
 }
 
@@ -141,7 +142,7 @@ void probing_prepare(struct probing *probing)
         notices_add(probing->notices,
                     "arguments and targets of the form table[i] will be unknown: %s",
                     error.message);
-    if (has_timed_probes(probing) &&
+    if (has_timed_probes(probing) && !probing->accompanies_trace &&
         !calibration_open(&probing->calibration, &probing->plan, &probing->events, &probing->rings,
                           probing->notices, &error))
         notices_add(probing->notices, "times will include the cost of probes: %s", error.message);
@@ -183,14 +184,14 @@ void probing_stop(struct probing *probing)
 void probing_store_definitions(const struct probing *probing, struct perf_metadata *metadata)
 {
     metadata->probes.count = 0;
-    if (probing_is_active(probing))
+    if (probing_is_active(probing) && !probing->accompanies_trace)
         probe_definitions_encode(&probing->plan.definitions, &metadata->probes);
 }
 
 void probing_describe(struct probing *probing, struct perf_metadata *metadata,
                       string_vec *tracepoints)
 {
-    if (!probing_is_active(probing))
+    if (!probing_is_active(probing) || probing->accompanies_trace)
         return;
     describe_events(metadata, &probing->events.hit_counters);
     describe_events(metadata, &probing->events.backtrace_counters);
@@ -260,7 +261,7 @@ uint64_t probing_finish(struct probing *probing)
     if (probing_uses_breakpoints(probing))
         account_for_breakpoints(probing);
     close_events(probing);
-    return definitions->lost_hits;
+    return probing->accompanies_trace ? 0 : definitions->lost_hits;
 }
 
 void probing_free(struct probing *probing)

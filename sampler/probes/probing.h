@@ -20,6 +20,9 @@
 struct probing {
     const struct probe_requests *requests;
     struct notices *notices;
+    /* The hits only time a trigger, beside a hardware trace. Breakpoints are then better than
+       uprobes, which change the code that a decoder follows. */
+    bool accompanies_trace;
 
     struct probe_plan plan;
     struct tracefs tracefs;

@@ -134,7 +134,7 @@ static void list_steps(struct stopwatch *watch, struct cursor records)
         if ((attr ? probe_event_role(attr) == EVENT_OF_HITS
                   : perf_switch_kind(record) ||
                         perf_record_header(record).type == PERF_RECORD_LOST) &&
-            perf_sample_id_parse(attr ?: &watch->event->attr, record, &step.id))
+            perf_sample_id_parse(watch->drain->attrs.items[0], record, &step.id))
             vec_push(&watch->steps, step);
     }
     vec_sort(&watch->steps, compare_steps);

@@ -78,6 +78,7 @@ bool script_watch_open(struct script_watch **opened, const struct script_request
     if (needs_bpf || (choice == SCRIPTS_AUTO && is_expected))
         watch->bpf = bpf_walker_start(counters, &watch->exchange, error);
     watch->expects_until = is_expected ? monotonic_ns() + LONGEST_EXPECTATION_NS : 0;
+    watch->has_interpreters = is_expected;
     watch->uses_bpf = watch->bpf != NULL;
     watch->may_read = !watch->uses_bpf || choice == SCRIPTS_COMPARE;
     return watch->uses_bpf || !needs_bpf;

@@ -38,7 +38,7 @@ void script_watch_close(struct script_watch *watch);
  * milliseconds, and poll neither the rings nor a signalfd. Every sample would wake it through both.
  */
 uint64_t script_watch_drain_interval_ms(const struct script_watch *watch);
-/* Whether any process has had an interpreter. Any thread may ask. */
+/* Whether any process has had an interpreter, or is about to. Any thread may ask. */
 bool script_watch_has_interpreters(const struct script_watch *watch);
 /* Takes no more stacks. Those that were taken still go to their samples. */
 void script_watch_stop(struct script_watch *watch);

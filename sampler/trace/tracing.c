@@ -174,7 +174,8 @@ bool tracing_place(struct tracing *tracing, const u32_vec *pids, char *const *pr
                    struct error *error)
 {
     const struct trace_options *options = tracing->options;
-    const char *trigger = tracing->snapshots->trigger;
+    /* One that is timed is a probe. */
+    const char *trigger = tracing->snapshots->trigger_ns ? NULL : tracing->snapshots->trigger;
     if (!options->filters.count && !trigger)
         return true;
     const struct event_support *support = tracing->counters->support;

@@ -93,7 +93,7 @@ static void append_user_state(const struct perf_event_attr *attr, uint64_t runti
 }
 
 static void deliver_sample(struct stand_in_event *event, struct perf_sample_id id,
-                           uint64_t runtime_address)
+                           uint64_t runtime_address, uint32_t site)
 {
     const uint64_t type = event->attr.sample_type;
     const bool in_kernel = runtime_address >> 63;
@@ -116,6 +116,10 @@ static void deliver_sample(struct stand_in_event *event, struct perf_sample_id i
     for (size_t i = 0; i < ARRAY_COUNT(words); i++)
         if (type & words[i].field)
             buffer_append_u64(&out, words[i].value);
+    /* Its size, the fields of any uprobe, and those of tracer's: the site and the stack pointer. */
+    const uint32_t raw[] = {28, STAND_IN_UPROBE_ID, 0, 0, 0, site, 0x7000, 0};
+    if (type & PERF_SAMPLE_RAW)
+        buffer_append(&out, raw, sizeof raw);
     if (type & PERF_SAMPLE_BRANCH_STACK)
         append_branches(runtime_address, &out);
     if (type & PERF_SAMPLE_STACK_USER)
@@ -136,15 +140,15 @@ void stand_in_sample(struct stand_in *machine, int32_t cpu, int32_t tid, uint64_
         const struct perf_event_attr *attr = &(*event)->attr;
         const bool is_excluded = runtime_address >> 63 ? attr->exclude_kernel : attr->exclude_user;
         if (stand_in_sees(*event, cpu, tid) && counts_work(attr) && !is_excluded)
-            deliver_sample(*event, stand_in_id_now(machine, *event, tid), runtime_address);
+            deliver_sample(*event, stand_in_id_now(machine, *event, tid), runtime_address, 0);
     }
 }
 
-void stand_in_hit_uprobe(struct stand_in *machine, int32_t cpu, int32_t tid)
+void stand_in_hit_uprobe(struct stand_in *machine, int32_t cpu, int32_t tid, uint32_t site)
 {
     vec_foreach (event, &machine->events)
         if (stand_in_sees(*event, cpu, tid) && (*event)->attr.type == PERF_TYPE_TRACEPOINT)
-            deliver_sample(*event, stand_in_id_now(machine, *event, tid), 0);
+            deliver_sample(*event, stand_in_id_now(machine, *event, tid), 0, site);
 }
 
 void stand_in_throttle(struct stand_in *machine, int32_t cpu, int32_t tid)

@@ -28,7 +28,7 @@ struct stand_in_sink {
 void stand_in_sample(struct stand_in *machine, int32_t cpu, int32_t tid, uint64_t runtime_address);
 void stand_in_throttle(struct stand_in *machine, int32_t cpu, int32_t tid);
 void stand_in_switch(struct stand_in *machine, int32_t cpu, int32_t tid, bool is_out);
-void stand_in_hit_uprobe(struct stand_in *machine, int32_t cpu, int32_t tid);
+void stand_in_hit_uprobe(struct stand_in *machine, int32_t cpu, int32_t tid, uint32_t site);
 
 /* Delivers a record without its ID fields, from the event that tracks processes. */
 void stand_in_track(struct stand_in *machine, struct perf_sample_id id, struct bytes record);

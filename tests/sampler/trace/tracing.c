@@ -417,7 +417,7 @@ static bool call_in_the_third_step(struct stand_in *machine, unsigned step)
     cr_assert_leq(step, 2);
     make_trace(machine, 2048 * KIB);
     if (step == 2)
-        stand_in_hit_uprobe(machine, 3, STAND_IN_PID + 1);
+        stand_in_hit_uprobe(machine, 3, STAND_IN_PID + 1, 0);
     return true;
 }
 
@@ -437,4 +437,34 @@ Test(tracing, a_trigger_keeps_the_history_up_to_the_first_call)
     cr_assert_eq(count_records(read_recording("tracer.data"), PERF_RECORD_SAMPLE), 0);
     const struct stand_in_event *probe = stand_in_event_of_type(machine, PERF_TYPE_TRACEPOINT);
     cr_assert(probe->attr.inherit && probe->attr.wakeup_events == 1);
+}
+
+/* Each step is a call that takes 10 ms longer than the one before, and ends on another CPU. */
+static bool call_ever_more_slowly(struct stand_in *machine, unsigned step)
+{
+    enum {
+        ENTRY,
+        EXIT
+    };
+    cr_assert_leq(step, 2);
+    stand_in_hit_uprobe(machine, 3, STAND_IN_PID, ENTRY);
+    make_trace(machine, 2048 * KIB);
+    machine->time += step * UINT64_C(10000000);
+    stand_in_hit_uprobe(machine, 1, STAND_IN_PID, EXIT);
+    return true;
+}
+
+Test(tracing, a_trigger_with_a_duration_keeps_the_history_up_to_the_first_slow_call)
+{
+    build_program("regions.c", "regions", "-pthread -O0");
+    struct stand_in *machine = machine_with(HARDWARE_PT_SKYLAKE);
+    machine->is_root = true;
+    machine->script = call_ever_more_slowly;
+    const struct run run =
+        record_on(machine, (struct record_options){.trace = TRACE_BEST,
+                                                   .snapshots = {.trigger = "./regions:flush_log",
+                                                                 .trigger_ns = 15000000}});
+    cr_assert(run.totals.trigger.has_fired && run.totals.trigger.longest_ns >= 20000000);
+    cr_assert_str_eq(stored_runs(), "2048-6144");
+    cr_assert_eq(count_records(read_recording("tracer.data"), PERF_RECORD_SAMPLE), 0);
 }
