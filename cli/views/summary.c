@@ -46,6 +46,14 @@ static void describe_waiting(const struct view *view, const struct profile_event
                       event->time == TIME_BLOCKED ? "blocked" : "preempted");
 }
 
+/* As short-lived threads are. */
+static bool was_sampled_faster(const struct profile_event *event,
+                               const struct profile_totals *totals)
+{
+    return event->unit == UNIT_NANOSECONDS && event->frequency &&
+           totals->weight < totals->samples * (NS_PER_SECOND / event->frequency) / 10 * 9;
+}
+
 static void describe_sampling(const struct view *view, byte_buffer *out)
 {
     const struct profile_event *event = view_event(view);
@@ -56,13 +64,9 @@ static void describe_sampling(const struct view *view, byte_buffer *out)
     }
     buffer_printf(out, "%s %s%s of %s", count_text(totals->samples).text,
                   event->is_probe ? "hit" : "sample", plural(totals->samples), event->name);
-    /* Short-lived threads may have been sampled faster. */
-    const bool was_faster =
-        event->unit == UNIT_NANOSECONDS && event->frequency &&
-        totals->weight < totals->samples * (NS_PER_SECOND / event->frequency) / 10 * 9;
     if (event->frequency)
         buffer_printf(out, " at %s Hz%s", count_text(event->frequency).text,
-                      was_faster ? " or more" : "");
+                      was_sampled_faster(event, totals) ? " or more" : "");
     else if (event->period)
         buffer_printf(out, ", one in %s", count_text(event->period).text);
     if (event->unit == UNIT_NANOSECONDS)
@@ -119,12 +123,17 @@ static void describe_unsampled(const struct view *view, byte_buffer *out)
                   text(unsampled).text, 100.0 * (double)unsampled / (double)counted,
                   is_time ? "is" : "are");
     /* A clock counts in the kernel even when it may not sample there. */
-    if (is_time && event->is_user_only)
-        buffer_append_text(out, "time in the kernel, ");
-    if (view->profile->lost || view->profile->throttled)
-        buffer_append_text(out, "samples that were lost or throttled, ");
-    buffer_append_text(out, "what each thread ran after its last sample. Threads and processes "
-                            "that live briefly need a higher -F.");
+    const bool lacks_kernel = is_time && event->is_user_only;
+    const struct profile_totals *totals = &view->report->summary.totals;
+    const bool lacks_samples =
+        view->profile->lost > totals->samples / 100 || view->profile->throttled;
+    buffer_printf(out, "%s%s%swhat each thread ran after its last sample.",
+                  lacks_kernel ? "time in the kernel, " : "",
+                  lacks_samples ? "samples that were lost or throttled, " : "",
+                  lacks_kernel || lacks_samples ? "and " : "");
+    if (!lacks_kernel && !lacks_samples && view_event(view) == event &&
+        !was_sampled_faster(event, totals))
+        buffer_append_text(out, " Short-lived threads need a higher -F.");
 }
 
 static void describe_remedy(const struct view *view, byte_buffer *out)
