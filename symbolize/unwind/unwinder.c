@@ -21,7 +21,7 @@ uint32_t unwinder_find(const struct unwinder *unwinder, uint64_t runtime_address
 
 /*
  * Where Go's code that borrows a stack has no frame, frame pointers pass over its caller. The next
- * caller's instruction tells which function that is.
+ * caller's instruction tells which function that is, if it is a direct call.
  */
 static void push_skipped_go_frame(struct unwinder *unwinder, uint32_t caller_id)
 {
@@ -30,7 +30,7 @@ static void push_skipped_go_frame(struct unwinder *unwinder, uint32_t caller_id)
     const struct location caller = *unwinder_location(unwinder, caller_id);
     const struct call_site call = call_before(&caller);
     const uint64_t target = caller.file_offset + (uint64_t)call.distance;
-    if (call.kind == CALL_INDIRECT)
+    if (call.kind == CALL_INDIRECT || (call.kind == CALL_NONE && caller.go_role))
         vec_push(unwinder->stack, locations_unknown(locations));
     else if (call.kind == CALL_DIRECT && caller.module == callee.module &&
              target != module_function_at(callee.module, callee.file_offset).file_offset)

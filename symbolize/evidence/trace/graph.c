@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "symbolize/code/sites.h"
 #include "symbolize/names/source_name.h"
+#include "symbolize/runtimes/go/frames.h"
 #include "symbolize/runtimes/runtime.h"
 
 #include <pthread.h>
@@ -100,6 +101,7 @@ static void assign_roles(struct code_graph *graph, struct code_function *functio
     function->is_outlined |= function_is_outlined(&roles->patterns, name, function->module->name);
     function->is_dispatcher |=
         name && roles->finds_dispatchers && function_is_dispatcher(&roles->patterns, name);
+    function->go_role = (uint8_t)go_role_of(symbol);
     function->switches_stacks =
         symbol && !function->is_stub &&
         (text_ends_with(symbol, "swapcontext") || text_ends_with(symbol, "setcontext"));
@@ -261,8 +263,20 @@ static enum step_kind classify_indirect_jump(const struct code_block *from,
                                                                                : STEP_ESCAPE;
 }
 
+static bool switches_goroutine(const struct code_block *from, const struct code_block *to)
+{
+    if (from->function->go_role == GO_RESUMES_STACK)
+        return from->role == FLOW_INDIRECT_JUMP;
+    return from->function->go_role == GO_LEAVES_STACK &&
+           (from->role == FLOW_INDIRECT_CALL ||
+            (from->role == FLOW_CALL &&
+             text_starts_with(to->function->symbol ?: "", "runtime.newstack")));
+}
+
 static enum step_kind classify(const struct code_block *from, const struct code_block *to)
 {
+    if (from && switches_goroutine(from, to))
+        return STEP_ESCAPE;
     switch (from ? from->role : FLOW_FAR) {
     case FLOW_CALL:
     case FLOW_INDIRECT_CALL:

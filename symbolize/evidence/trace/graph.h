@@ -25,6 +25,7 @@ struct code_function {
     bool is_outlined : 1;
     bool is_dispatcher : 1;
     bool switches_stacks : 1;
+    uint8_t go_role; /* enum go_role */
 };
 
 /* Instructions that run together: up to a branch, or as far as an interrupted run got. */
@@ -57,8 +58,8 @@ enum step_kind {
     STEP_JUMP, /* indirect, within a function */
     STEP_TAIL_CALL,
     STEP_FROM_STUB, /* a PLT stub's tail call of its function */
-    STEP_ESCAPE,    /* indirect, into the middle of another function */
-    STEP_RESUME,    /* from nowhere that the decoder saw */
+    STEP_ESCAPE, /* indirect, into the middle of another function; or to another of Go's stacks */
+    STEP_RESUME, /* from nowhere that the decoder saw */
     /* Marks, which are no code; see steps.h. */
     STEP_TIME,
     STEP_STOP,

@@ -1,4 +1,5 @@
 /* Stacks through code that is not a C compiler's for this machine, or that start elsewhere. */
+#include "tests/sampler/emulated/guest.h"
 #include "tests/symbolize/sampled.h"
 
 #include "core/base/arch.h"
@@ -86,5 +87,24 @@ Test(foreign, go_across_the_system_stack)
                                   "main.callers;runtime.Callers;runtime.callers%s);"
                                   "runtime.systemstack;runtime.callers.func1",
                                   ARCH_HOST == ARCH_ARM64 ? "|^\\[truncated].*" : ""));
+    }
+}
+
+Test(foreign, goroutines_keep_their_own_stacks_in_a_trace)
+{
+    build_goroutines("");
+    require_emulator(ARCH_HOST);
+    for (int processors = 1; processors <= 2; processors++) {
+        shell_ok("GOMAXPROCS=%d tracer record --trace=emulated -- ./program 300", processors);
+        const char *folded = folded_stacks("");
+        cr_assert_eq(folded_weight(folded, "main.left.*main.right|main.right.*main.left|"
+                                           "main.main;.*main.(left|right)|.;runtime.mcall;"),
+                     0);
+        assert_stacks(folded, "main.inLeft",
+                      "^(main.main.[a-z]+1|\\[truncated]);main.left;main.inLeft");
+        assert_stacks(folded, "main.inRight",
+                      "^(main.main.[a-z]+2|\\[truncated]);main.right;main.inRight");
+        if (processors == 1)
+            cr_assert_eq(folded_weight(folded, "^\\[truncated];main.(left|right)"), 0);
     }
 }

@@ -95,6 +95,7 @@ void builder_free(struct builder *builder)
         vec_free(&thread->forks);
     }
     vec_free(&builder->threads);
+    goroutine_table_free(&builder->tables.goroutines);
     context_table_free(&builder->tables.contexts);
     transfer_table_free(&builder->tables.transfers);
     timeline_free(&builder->timeline);

@@ -1,5 +1,7 @@
 #include "symbolize/evidence/trace/stacks/call_stack.h"
 
+#include "symbolize/runtimes/go/frames.h"
+
 enum {
     MAX_DEPTH = 1 << 22,
     MAX_TAIL_CHAIN = 8,
@@ -341,6 +343,61 @@ static void start_coroutine(struct call_stack *stack, const struct code_block *t
     count_call(stack);
 }
 
+/* Goroutines switch so often that a root for each time would outgrow everything. */
+static void restart_at_shared_root(struct call_stack *stack, const struct code_function *function,
+                                   enum context_root root)
+{
+    struct id_map *roots = &stack->tables->goroutines.roots;
+    const uint64_t key = id_pair(stack->life->thread, function->id << 1 | (root == ROOT_WHOLE));
+    if (id_map_get(roots, key) == NO_ID)
+        id_map_put(roots, key,
+                   context_add_root(&stack->tables->contexts, stack->life->thread, function, root));
+    vec_foreach (call, &stack->calls)
+        stack->tables->transfers.transfers.items[call->transfer].is_cut_short = true;
+    cut_to(stack, 0);
+    vec_push(&stack->frames, (struct call_frame){.function = function,
+                                                 .context = id_map_get(roots, key),
+                                                 .is_shared_root = true});
+}
+
+static void return_in_goroutine(struct call_stack *stack, const struct code_block *to)
+{
+    struct goroutine_table *table = &stack->tables->goroutines;
+    stack->goroutine_callers = goroutine_find(table, stack->life->process, to->place);
+    if (stack->goroutine_callers != CALLERS_KNOWN) {
+        restart_at_shared_root(stack, to->function,
+                               to->function->go_role == GO_STARTS_STACK ? ROOT_WHOLE
+                                                                        : ROOT_UNKNOWN);
+        return;
+    }
+    restart_at_shared_root(stack, table->found.items[0].function, ROOT_WHOLE);
+    for (size_t i = 1; i < table->found.count; i++)
+        push_frame(stack, table->found.items[i]);
+}
+
+static void leave_goroutine(struct call_stack *stack, const struct arrival *arrival)
+{
+    goroutine_park(&stack->tables->goroutines, stack->life->process, &stack->frames,
+                   root_of(stack) == ROOT_WHOLE          ? CALLERS_KNOWN
+                   : stack->frames.items->is_shared_root ? stack->goroutine_callers
+                                                         : CALLERS_DIFFER);
+    restart_at_shared_root(stack, arrival->from->function, ROOT_WHOLE);
+    push_frame(stack, (struct call_frame){.return_place = arrival->return_place,
+                                          .site = arrival->from,
+                                          .function = arrival->function});
+    count_call(stack);
+}
+
+static void enter_goroutine(struct call_stack *stack, const struct code_block *to)
+{
+    if (to->starts_function) {
+        restart_at_shared_root(stack, to->function, ROOT_WHOLE);
+        count_call(stack);
+        return;
+    }
+    return_in_goroutine(stack, to);
+}
+
 void call_stack_return(struct call_stack *stack, const struct code_block *to)
 {
     const size_t physical = top_physical_frame(stack);
@@ -349,6 +406,8 @@ void call_stack_return(struct call_stack *stack, const struct code_block *to)
         frame->has_returned = true;
         cut_to(stack, physical + 1);
         replace_top(stack, to->function);
+    } else if (stack->frames.items->is_shared_root && frame->return_place != to->place) {
+        return_in_goroutine(stack, to);
     } else if (return_to(stack, to->place)) {
         return;
     } else if (to->starts_function) {
@@ -511,7 +570,11 @@ void call_stack_escape(struct call_stack *stack, const struct arrival *arrival)
     const struct code_block *to = arrival->to;
     if (jump_through_thunk(stack, to))
         return;
-    if (vec_last(&stack->frames)->is_linkage)
+    if (arrival->from->function->go_role == GO_LEAVES_STACK)
+        leave_goroutine(stack, arrival);
+    else if (arrival->from->function->go_role == GO_RESUMES_STACK)
+        enter_goroutine(stack, to);
+    else if (vec_last(&stack->frames)->is_linkage)
         leave_linkage(stack, arrival);
     else if (return_to(stack, to->place) || unwind_to(stack, to))
         return;

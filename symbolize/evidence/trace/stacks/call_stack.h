@@ -7,23 +7,8 @@
 
 #include "symbolize/evidence/trace/recording.h"
 #include "symbolize/evidence/trace/stacks/contexts.h"
+#include "symbolize/evidence/trace/stacks/goroutines.h"
 #include "symbolize/evidence/trace/stacks/open_calls.h"
-
-struct call_frame {
-    uint64_t return_place; /* zero in a root */
-    uint64_t sites_used;   /* a bit for each call that the frame has made; see site_bit() */
-    const struct code_block *site;
-    const struct code_function *function;
-    uint32_t context;
-    bool is_tail;        /* it was jumped to, and returns together with the frame below */
-    bool is_linkage;     /* a PLT stub or a retpoline, whose target takes its place */
-    bool is_signal;      /* or else a callback from code that is not traced */
-    bool has_returned;   /* the handler has, and the frame now holds its trampoline */
-    bool is_trampoline;  /* its tail calls go round, and so each replaces the one before */
-    bool has_dispatched; /* a dispatcher is, or was, among its tail calls */
-};
-
-typedef VEC(struct call_frame) call_frames;
 
 /* The stack of a coroutine that is not running. */
 struct parked_stack {
@@ -45,6 +30,7 @@ struct open_jump {
 struct stack_tables {
     struct context_table contexts;
     struct transfer_table transfers;
+    struct goroutine_table goroutines;
     bool counts_transfers;
     bool is_counting;         /* within the chosen time */
     bool sees_births;         /* the trace starts where its threads do */
@@ -66,6 +52,7 @@ struct call_stack {
     uint64_t weight;               /* of all that the thread has run */
     const struct code_block *last; /* that ran */
     uint64_t losses_seen;
+    enum callers_known goroutine_callers; /* where its root is shared */
     bool is_stopped;
     bool is_broken;
     bool is_inherited; /* from the parent of a fork, and not yet confirmed */
