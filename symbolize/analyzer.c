@@ -198,6 +198,19 @@ void analyzer_shrink(struct analyzer *analyzer)
             source->kind->shrink(source->state);
 }
 
+void analyzer_retire(struct analyzer *analyzer)
+{
+    analyzer_shrink(analyzer);
+    name_cache_free(&analyzer->names);
+    analyzer->names = (struct name_cache){0};
+    interpreter_cache_free(&analyzer->interpreters);
+    analyzer->interpreters = (struct interpreter_cache){0};
+    module_list *modules = &analyzer->evidence.machine.modules;
+    vec_foreach (module, modules)
+        module_destroy(*module);
+    modules->count = 0;
+}
+
 uint64_t analyzer_origin_time(const struct analyzer *analyzer)
 {
     return analyzer->evidence.origin_ns;

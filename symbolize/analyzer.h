@@ -47,6 +47,9 @@ bool analyzer_select(struct analyzer *analyzer, const struct query *query,
 /* Gives back the memory that only speeds up later questions. Profiles stay as they are. */
 void analyzer_shrink(struct analyzer *analyzer);
 
+/* Also closes the binaries, for a caller that holds many recordings. It may then only be closed. */
+void analyzer_retire(struct analyzer *analyzer);
+
 /* The moment of the recording's clock from which queries count. */
 uint64_t analyzer_origin_time(const struct analyzer *analyzer);
 

@@ -75,6 +75,7 @@ static bool load_run(struct analysis *analysis, struct error *error)
 {
     if (!analysis_load(analysis, error))
         return false;
+    analyzer_retire(analysis->analyzer);
     return profile_event_totals(&analysis->selection.profile, analysis->selection.event).weight ||
            error_set(error, ERROR_UNSUPPORTED, "nothing to compare in %s: %s", analysis->input,
                      analysis_why_empty(analysis));
