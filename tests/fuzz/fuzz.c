@@ -2,6 +2,7 @@
 
 #include "core/base/file.h"
 #include "formats/export/export.h"
+#include "symbolize/elf/debug_info.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -58,6 +59,23 @@ void fuzz_load(struct bytes recording, const struct query *query)
     if (weight)
         (has_timeline ? export_speedscope : export_folded)(&(struct export_request){
             .profile = profile, .event = event, .out = nowhere, .notices = &notices});
+}
+
+void fuzz_binary(struct bytes input, void (*examine)(struct module *module))
+{
+    const struct perf_metadata metadata = {0};
+    const struct module_sources sources = {.metadata = &metadata};
+    struct module *module = module_create(0, MODULE_FILE, "input", &(struct build_id){0}, &sources);
+    struct error error;
+    module->image_was_sought = true;
+    module->image = elf_image_from_memory("input", input, &error);
+    if (module->image) {
+        struct binary_search search = module_search(module);
+        search.is_offline = true;
+        module->debug_info = debug_info_begin(&search, module->image, module->image, NULL);
+        examine(module);
+    }
+    module_destroy(module);
 }
 
 /* OpenCSD, the only C++ here, leaks an adapter with each decoder. */

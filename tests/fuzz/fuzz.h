@@ -27,8 +27,15 @@ void fuzz_load(struct bytes recording, const struct query *query);
 
 /* Decodes the input as the only trace of a fixture, whose code it is then taken to be of. */
 void fuzz_trace(const char *fixture, struct bytes input, uint8_t variant);
+enum {
+    FUZZ_IS_READ_CODE = 4 /* a variant of a jitdump: the recorder has written it */
+};
+
 /* Reads the input as a jitdump or a perf map, and asks all that can be asked of its code. */
 void fuzz_generated_code(enum jit_format format, struct bytes input);
+
+/* Passes on the input as a module with an image, if it is an ELF file. */
+void fuzz_binary(struct bytes input, void (*examine)(struct module *module));
 
 /* Changes fields of a recording in place, since inserting a byte spoils all that follows it. */
 size_t fuzz_mutate_recording(uint8_t *data, size_t size, size_t max_size, unsigned seed);

@@ -30,7 +30,7 @@ void fuzz_generated_code(enum jit_format format, struct bytes input)
     const struct perf_metadata metadata = {.emulator = variant & 1 ? "any" : NULL};
     CLEANUP(notices_free) struct notices notices = {0};
     struct module module = {0};
-    if (format == JIT_DUMP && variant & 4)
+    if (format == JIT_DUMP && variant & FUZZ_IS_READ_CODE)
         format = JIT_READ;
     struct jit_file *file = jit_file_create(format, 1, "input");
     file->arch = variant & 2 ? ARCH_ARM64 : ARCH_X86_64;

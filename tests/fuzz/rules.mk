@@ -32,6 +32,9 @@ $(BUILD)/bin/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(FUZZ_SUPPORT) $(BUILD)/lib
 		$(BUILD)/libtracer.a
 	@echo "  LD  $@"
 	@mkdir -p $(@D)
-	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -ljansson -o $@
+	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -ljansson -o $@
 
--include $(wildcard $(BUILD)/obj/tests/fuzz/*.d $(BUILD)/obj/tests/fuzz/targets/*.d)
+# These come before the library, and so take the place of its readers of memory.
+$(BUILD)/bin/process: $(call objects_of,$(wildcard tests/fuzz/process/*.c))
+
+-include $(wildcard $(BUILD)/obj/tests/fuzz/*.d $(BUILD)/obj/tests/fuzz/*/*.d)

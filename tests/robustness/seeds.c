@@ -16,14 +16,6 @@
 
 #include <inttypes.h>
 
-/* `files` are words for the shell. */
-static void keep(const char *folder, const char *files)
-{
-    if (getenv("TRACER_SEEDS"))
-        shell_ok("mkdir -p \"$TRACER_SEEDS/%s\" && cp %s \"$TRACER_SEEDS/%s\"", folder, files,
-                 folder);
-}
-
 /* Returns the stacks. */
 static const char *store_in_ways(const char *path, const char *name, enum storage last)
 {
@@ -35,9 +27,9 @@ static const char *store_in_ways(const char *path, const char *name, enum storag
         cr_assert_str_eq(folded_stacks(test_printf("-i %s", copy)), expected, "%s", copy);
     }
     shell_ok("cp %s %s.original", path, name);
-    keep("recordings", test_printf("%s.{plain,compressed,original}", name));
+    keep_seeds("recordings", test_printf("%s.{plain,compressed,original}", name));
     if (last == STORED_PIPE)
-        keep("recordings", test_printf("%s.pipe", name));
+        keep_seeds("recordings", test_printf("%s.pipe", name));
     return expected;
 }
 
@@ -50,7 +42,7 @@ Test(seeds, stack_dumps)
 {
     sample_subject("--call-graph dwarf,256");
     assert_contains(store_in_each_way("tracer.data", "dumps"), "_start;begin;");
-    keep("fixtures", "subject-*");
+    keep_seeds("fixtures", "subject-*");
 }
 
 Test(seeds, frame_pointers_and_waits)
@@ -82,7 +74,7 @@ static void keep_trace(const char *path, const char *target, const char *name)
             write_scratch_file(test_printf("%s-%" PRIu64, name, record.file_offset),
                                record.payload);
     perf_reader_destroy(reader);
-    keep(target, test_printf("%s-[0-9]*", name));
+    keep_seeds(target, test_printf("%s-[0-9]*", name));
 }
 
 TEST_BOTH_ARCHS(seeds, emulated_traces)
@@ -91,7 +83,7 @@ TEST_BOTH_ARCHS(seeds, emulated_traces)
     trace_subject(arch);
     assert_contains(store_in_each_way("tracer.data", target), "_start;begin;recurse;recurse");
     keep_trace("tracer.data", target, "emulated");
-    keep("fixtures", test_printf("subject-* %s.plain", target));
+    keep_seeds("fixtures", test_printf("subject-* %s.plain", target));
 }
 
 TEST_BOTH_ARCHS(seeds, traces_of_two_processes)
@@ -119,7 +111,7 @@ Test(seeds, hardware_traces)
         keep_trace("hardware.data", "pt", test_printf("hardware%" PRIu64, seed));
     }
     assert_contains(store_in_each_way("hardware.data", "hardware"), "begin;recurse");
-    keep("fixtures", "hardware.plain");
+    keep_seeds("fixtures", "hardware.plain");
 }
 
 Test(seeds, branch_stacks)
@@ -136,7 +128,7 @@ Test(seeds, packed)
     assert_contains(expected, "recurse");
     shell_ok("tracer pack -o packed.data && rm subject-*");
     cr_assert_str_eq(folded_stacks("-i packed.data"), expected);
-    keep("packed", "packed.data");
+    keep_seeds("packed", "packed.data");
 }
 
 Test(seeds, each_version_of_dwarf)
@@ -148,13 +140,13 @@ Test(seeds, each_version_of_dwarf)
         shell_ok(RECORD_EMULATED " ./%s && cp %s binary-%zu", program, program, i);
         assert_contains(folded_stacks(""), ";leaf;inlined ");
     }
-    keep("binaries", "binary-*");
+    keep_seeds("binaries", "binary-*");
 }
 
 Test(seeds, each_layout_of_go)
 {
     for (size_t i = 0; i < ARRAY_COUNT(go_releases); i++)
-        keep("go", build_go_table(go_releases[i], i % 2 ? "-static-pie" : "-static"));
+        keep_seeds("go", build_go_table(go_releases[i], i % 2 ? "-static-pie" : "-static"));
     cr_assert_eq(count_lines(shell_ok("readelf -SW go-* | grep gopclntab").out),
                  ARRAY_COUNT(go_releases));
 }
@@ -164,7 +156,25 @@ Test(seeds, a_loaded_library)
     shell_ok("echo 'int answer(void) { return 42; }' | gcc -x c - -shared -fPIC -nostdlib -s "
              "-Wl,-z,max-page-size=16,-z,noseparate-code,-z,norelro -o library");
     assert_contains(shell_ok("nm -D library").out, "T answer");
-    keep("salvage", "library");
+    keep_seeds("salvage", "library");
+}
+
+/* The fuzzers read these, and nothing runs them. */
+Test(seeds, code_and_layouts)
+{
+    static const char *const compilers[] = {"x86_64-linux-gnu-gcc", "aarch64-linux-gnu-gcc",
+                                            "x86_64-linux-gnu-gcc -m32"};
+    const char *flags = "-O2 -static -nostdlib -fno-stack-protector -Wl,-N";
+    for (size_t i = 0; i < ARRAY_COUNT(compilers); i++) {
+        require_tool(test_printf("%.*s", (int)strcspn(compilers[i], " "), compilers[i]));
+        shell_ok("%s %s '%s' -o code-%zu", compilers[i], flags,
+                 project_path("tests/programs/binaries/telling_code.c"), i);
+        assert_contains(shell_ok("readelf -s code-%zu", i).out, "by_labels");
+    }
+    keep_seeds("code", "code-*");
+    shell_ok("c++ -g %1$s '%2$s' -o layouts && c++ -g -O2 -c '%2$s' -o object", flags,
+             project_path("tests/programs/binaries/layouts.cc"));
+    keep_seeds("binaries", "layouts object");
 }
 
 static void keep_probed(const char *name, const char *probe)
@@ -175,13 +185,13 @@ static void keep_probed(const char *name, const char *probe)
     cr_assert_gt(hits, 0);
     cr_assert_eq(probe_number(report_json(test_printf("--probes -i %s", copy)), probe, "hits"),
                  hits);
-    keep("recordings", copy);
+    keep_seeds("recordings", copy);
 }
 
 Test(seeds, probes)
 {
     build_probed("marks", "");
-    keep("fixtures", "marks");
+    keep_seeds("fixtures", "marks");
     require_probes();
     shell_ok("tracer record --call-graph fp --probe recurse --dispatch dispatch "
              "--alloc=realign:size=arg1 -- ./%s 1",
@@ -209,7 +219,7 @@ Test(seeds, generated_code)
              "         -o $kind.data -- ./toy_jit $kind mix) && mv \"$file\" toy-$kind || exit; "
              "done");
     cr_assert_str_not_empty(store_in_each_way("dump.data", "dump"));
-    keep("recordings", "map.data");
-    keep("jitdump", "toy-dump");
-    keep("perf_map", "toy-map");
+    keep_seeds("recordings", "map.data");
+    keep_seeds("jitdump", "toy-dump");
+    keep_seeds("perf_map", "toy-map");
 }

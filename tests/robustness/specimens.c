@@ -149,3 +149,10 @@ struct outcome run_capped(const char *arguments)
 #endif
     return shell_ok("%s; tracer %s --jobs 1", caps, arguments);
 }
+
+void keep_seeds(const char *folder, const char *files)
+{
+    if (getenv("TRACER_SEEDS"))
+        shell_ok("mkdir -p \"$TRACER_SEEDS/%s\" && cp %s \"$TRACER_SEEDS/%s\"", folder, files,
+                 folder);
+}

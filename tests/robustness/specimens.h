@@ -29,3 +29,6 @@ struct bytes first_trace_in(struct bytes recording);
 
 /* Runs `tracer ARGUMENTS` with 1 GiB of memory and a few seconds of CPU. It must succeed. */
 struct outcome run_capped(const char *arguments);
+
+/* Leaves files for the fuzzers, if `make fuzz` runs the test. `files` are words for the shell. */
+void keep_seeds(const char *folder, const char *files);

@@ -126,3 +126,14 @@ Test(deferred, stacks_equal_those_of_perf)
         if (strchr(line, ' '))
             assert_contains(ours, test_printf("\n%s\n", line));
 }
+
+Test(seeds, deferred_stacks)
+{
+    start();
+    sample_in_kernel(100, 1, 1);
+    sample_in_kernel(101, 2, 1);
+    stack_in("sixty", 100, 1);
+    assert_contains(made_up_stacks(&recording).out, "main;sixty;k_entry;k_read 1\n");
+    shell_ok("cp tracer.data deferred.data");
+    keep_seeds("recordings", "deferred.data");
+}

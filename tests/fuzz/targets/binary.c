@@ -1,10 +1,51 @@
 /* A binary, as a packed recording may hold any: its symbols, stubs, unwind rules and DWARF. */
 #include "tests/fuzz/fuzz.h"
 
+#include "sampler/runtimes/julia/object.h"
+#include "sampler/runtimes/layouts.h"
 #include "symbolize/code/labels.h"
 #include "symbolize/elf/debug_info.h"
 #include "symbolize/elf/source.h"
 #include "symbolize/machine/module.h"
+
+static void read_layouts(const struct elf_image *image, uint64_t link_address)
+{
+    struct layouts *layouts = layouts_open(image);
+    struct field field;
+    uint32_t size;
+    int64_t value;
+    if (!layouts)
+        return;
+    layouts_start_at(layouts, link_address);
+    if (layouts_field(layouts, "Circle", "flags.is_filled", &field))
+        field_bits(field, UINT64_MAX);
+    layouts_size(layouts, "Circle::Flags", &size);
+    layouts_enumerator(layouts, "ROUND", &value);
+    layouts_close(layouts);
+}
+
+static void take_code(void *context, struct read_code *code)
+{
+    (void)context;
+    AUTO_BUFFER byte_buffer dump = {0};
+    read_code_append_file_header(1, &dump);
+    code->time = 1;
+    read_code_append(code, &dump);
+    buffer_append_u8(&dump, FUZZ_IS_READ_CODE);
+    fuzz_generated_code(JIT_DUMP, buffer_bytes(&dump));
+}
+
+/* As the object files in a running Julia are. */
+static void read_as_object(const struct elf_image *image)
+{
+    GElf_Ehdr header;
+    if (!gelf_getehdr(image->elf, &header) || header.e_type != ET_REL)
+        return;
+    AUTO_BUFFER byte_buffer copy = {0};
+    buffer_append(&copy, image->contents.data, image->contents.size);
+    julia_object_read(&copy, elf_ndxscn(elf_image_section(image, ".text").handle), 0x10000,
+                      take_code, NULL);
+}
 
 static void examine(struct module *module)
 {
@@ -28,21 +69,11 @@ static void examine(struct module *module)
     labels_find(module, &link_addresses, &pool, &labels);
     vec_free(&labels);
     vec_free(&link_addresses);
+    read_layouts(module->image, start);
+    read_as_object(module->image);
 }
 
 void fuzz(struct bytes input)
 {
-    const struct perf_metadata metadata = {0};
-    const struct module_sources sources = {.metadata = &metadata};
-    struct module *module = module_create(0, MODULE_FILE, "input", &(struct build_id){0}, &sources);
-    struct error error;
-    module->image_was_sought = true;
-    module->image = elf_image_from_memory("input", input, &error);
-    if (module->image) {
-        struct binary_search search = module_search(module);
-        search.is_offline = true;
-        module->debug_info = debug_info_begin(&search, module->image, module->image, NULL);
-        examine(module);
-    }
-    module_destroy(module);
+    fuzz_binary(input, examine);
 }

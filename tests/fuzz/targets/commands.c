@@ -37,6 +37,9 @@ static const struct {
     {&script_command, "script --lines"},
     {&script_command, "script --brstack"},
     {&annotate_command, "annotate *e*"},
+    {&report_command, "report --pauses"},
+    {&diff_command, "diff -n 0"},
+    {&export_command, "export -o - --format html --invert --focus *e* --hide tail"},
 };
 
 void fuzz(struct bytes input)
@@ -45,8 +48,10 @@ void fuzz(struct bytes input)
     AUTO_CLOSE const int fd = memfd_create("input", MFD_CLOEXEC);
     FUZZ_CHECK(file_write_all(fd, input));
 
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
     AUTO_FREE char *line =
-        xasprintf("%s --jobs 1 --symfs . -i /proc/self/fd/%d", variants[variant].arguments, fd);
+        xasprintf("%s --jobs 1 --symfs . %s %s", variants[variant].arguments,
+                  variants[variant].command == &diff_command ? path : "-i", path);
     VEC(char *) words = {0};
     for (char *rest = line; rest;)
         vec_push(&words, strsep(&rest, " "));
