@@ -52,7 +52,7 @@ struct alignment align_items(struct run_counts runs, const size_t *counts, item_
         const uint32_t row = add_row(&joined);
         for (size_t run = 0; run < runs.all; run++) {
             const enum side side = side_of_run(runs, run);
-            if (found->ids[side] != NO_ID)
+            if (found->ids[side] < sides[side].count && apart.ids.items)
                 *cell(&joined, row, run) =
                     aligned_id(&apart, sides[side].items[found->ids[side]].row, run);
         }

@@ -1,5 +1,8 @@
 /* Types and overloads of the kinds that tracer reads from DWARF. It is only read, never run. */
-enum Outline { SQUARE, ROUND };
+enum Outline {
+    SQUARE,
+    ROUND
+};
 
 struct Shape {
     Outline outline;
@@ -17,7 +20,8 @@ struct Circle : Shape {
 
 static volatile long sink;
 
-namespace {
+namespace
+{
 inline void draw(const Circle &circle, int (*pen)(char *const *))
 {
     sink = pen(nullptr) + circle.flags.is_filled;
