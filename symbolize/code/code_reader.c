@@ -1,5 +1,6 @@
 #include "symbolize/code/code_reader.h"
 
+#include "core/base/sort.h"
 #include "core/base/text.h"
 #include "symbolize/code/module_code.h"
 #include "symbolize/elf/plt.h"
@@ -38,11 +39,9 @@ bool code_decode(struct code_reader *reader, uint64_t link_address, struct instr
                               elf_image_bytes_at(image, link_address), instruction);
 }
 
-static int compare_words(const void *left, const void *right)
+static uint64_t address_of(const void *word)
 {
-    const struct relocated_word *a = left;
-    const struct relocated_word *b = right;
-    return COMPARE(a->link_address, b->link_address);
+    return ((const struct relocated_word *)word)->link_address;
 }
 
 void code_reader_read_relocations(struct code_reader *reader)
@@ -58,7 +57,7 @@ void code_reader_read_relocations(struct code_reader *reader)
         if (GELF_R_TYPE(relocation.r_info) == relative)
             vec_push(&reader->relocations,
                      (struct relocated_word){relocation.r_offset, (uint64_t)relocation.r_addend});
-    vec_sort(&reader->relocations, compare_words);
+    vec_sort_by_key(&reader->relocations, address_of);
     reader->has_relocations = true;
 }
 

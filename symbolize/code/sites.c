@@ -8,6 +8,7 @@
 
 enum {
     MAX_SCANNED_SIZE = 1 << 20,
+    SITES_IN_BATCH = 1024,
     X86_CALLEE_SAVED = 1 << 3 | 1 << 5 | 0xf << 12, /* rbx, rbp, r12 to r15 */
 };
 
@@ -35,12 +36,10 @@ static bool decode_x86(const struct code *code, uint64_t file_offset, struct x86
 
 static bool is_got_slot(const struct code *code, uint64_t link_address)
 {
-    static const char *const names[] = {".got", ".got.plt"};
-    for (size_t i = 0; code->module->image && i < ARRAY_COUNT(names); i++) {
-        const struct elf_section section = elf_image_section(code->module->image, names[i]);
-        if (link_address - section.link_address < section.size)
+    const struct elf_image *image = code->module->image;
+    for (size_t i = 0; image && i < ARRAY_COUNT(image->got_sections); i++)
+        if (link_address - image->got_sections[i].link_address < image->got_sections[i].size)
             return true;
-    }
     return false;
 }
 
@@ -91,6 +90,23 @@ static void pass_x86_instruction(struct site_scanner *scanner, const struct code
         scanner->constants[__builtin_ctz(loaded)] = value;
     if (mnemonic == ZYDIS_MNEMONIC_CALL)
         scanner->constant_registers &= X86_CALLEE_SAVED;
+}
+
+/* The size of an instruction that cannot load a constant, found without its operands; or zero. */
+static size_t size_if_plain(const struct code *code, uint64_t file_offset)
+{
+    const struct bytes bytes = code_span_from(code->span, file_offset);
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    ZydisDecodedInstruction head;
+    if (!bytes.size ||
+        !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.data, bytes.size, &head)))
+        return 0;
+    const bool is_pc_relative = head.raw.modrm.mod == 0 && head.raw.modrm.rm == 5;
+    return head.mnemonic == ZYDIS_MNEMONIC_MOV && (head.raw.imm[0].size == 64 || is_pc_relative)
+               ? 0
+               : head.length;
 }
 
 static uint32_t arm64_word(const struct code *code, uint64_t file_offset)
@@ -162,12 +178,20 @@ static size_t scan_to(struct site_scanner *scanner, const struct code *code, uin
             pass_arm64_instruction(scanner, code);
         return 4;
     }
-    for (struct x86_instruction next; decode_x86(code, scanner->file_offset, &next);) {
-        if (file_offset < scanner->file_offset + next.head.length)
-            return next.head.length;
-        pass_x86_instruction(scanner, code, &next);
+    for (;;) {
+        const size_t plain =
+            scanner->constant_registers ? 0 : size_if_plain(code, scanner->file_offset);
+        struct x86_instruction next;
+        if (!plain && !decode_x86(code, scanner->file_offset, &next))
+            return 0;
+        const size_t size = plain ?: next.head.length;
+        if (file_offset < scanner->file_offset + size)
+            return size;
+        if (plain)
+            scanner->file_offset += plain;
+        else
+            pass_x86_instruction(scanner, code, &next);
     }
-    return 0;
 }
 
 /* Without a function to read from its start: a direct call within the code, or an indirect one. */
@@ -278,6 +302,13 @@ static uint64_t find_start(struct site_scanner *scanner, const struct code *code
 {
     const uint64_t within = location->file_offset;
     const bool is_return = location->use == LOCATION_RETURN;
+    /* Where the start is known, only a branch through a register needs what precedes it. */
+    struct x86_instruction branch;
+    if (!is_return && code->set != SET_ARM64 &&
+        (location->flow == FLOW_CALL || location->flow == FLOW_JUMP ||
+         location->flow == FLOW_CONDITIONAL || !decode_x86(code, within, &branch) ||
+         !register_bit(&branch.operands[0])))
+        return within;
     const size_t size = scan_to(scanner, code, within);
     if (size && scanner->file_offset + (is_return ? size - 1 : 0) == within) {
         *constant_registers = scanner->constant_registers;
@@ -317,4 +348,29 @@ struct site site_describe(struct site_scanner *scanner, const struct location *l
         inspect_x86(&code, start, scanner, constant_registers, &site);
     site.is_linkage |= module_function_at(code.module, start).is_stub;
     return site;
+}
+
+struct site_batches {
+    const struct locations *locations;
+    const u32_vec *ids;
+    struct site *sites;
+};
+
+static void describe_batch(void *context, size_t batch)
+{
+    const struct site_batches *all = context;
+    struct site_scanner scanner = {0};
+    const size_t end = MIN_OF((batch + 1) * SITES_IN_BATCH, all->ids->count);
+    for (size_t i = batch * SITES_IN_BATCH; i < end; i++)
+        all->sites[i] = site_describe(&scanner, &all->locations->all.items[all->ids->items[i]]);
+}
+
+struct site *sites_describe(struct module *module, const struct locations *locations,
+                            const u32_vec *ids, struct thread_pool *threads)
+{
+    struct site_batches all = {locations, ids, xcalloc(ids->count, sizeof *all.sites)};
+    /* Generated code calls into other modules, which may not be open yet. */
+    thread_pool_for(ids->count && module_image(module) ? threads : NULL,
+                    (ids->count + SITES_IN_BATCH - 1) / SITES_IN_BATCH, describe_batch, &all);
+    return all.sites;
 }

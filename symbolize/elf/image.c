@@ -72,6 +72,8 @@ static struct elf_image *adopt(Elf *elf, void *owned_copy, const char *path, str
         build_id_from_notes(elf_section_bytes(elf_image_section(image, ".note.gnu.build-id")));
     read_segments(image);
     find_plt_sections(image);
+    image->got_sections[0] = elf_image_section(image, ".got");
+    image->got_sections[1] = elf_image_section(image, ".got.plt");
     return image;
 }
 

@@ -35,6 +35,7 @@ struct elf_image {
     VEC(struct elf_segment) segments;
     uint64_t eh_frame_header_link_address; /* or zero */
     VEC(struct elf_section) plt_sections;
+    struct elf_section got_sections[2]; /* either may be absent */
 };
 
 struct elf_image *elf_image_open(const char *path, struct error *error);

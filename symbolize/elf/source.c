@@ -1,5 +1,6 @@
 #include "symbolize/elf/source.h"
 
+#include "core/base/sort.h"
 #include "core/base/thread_pool.h"
 #include "symbolize/elf/debug_info.h"
 #include "symbolize/elf/dwarf/scopes.h"
@@ -113,9 +114,21 @@ static uint32_t depth_of(const struct unit_task *task, size_t index)
     return scope < task->scopes.count ? task->scopes.items[scope].depth : 1;
 }
 
+static bool repeats_answer(const struct unit_task *task, size_t index)
+{
+    const struct dw_query *query = &task->queries.items[index];
+    return index && query->scope != NO_ID && query->scope == query[-1].scope &&
+           query->file == query[-1].file && query->line == query[-1].line &&
+           query->column == query[-1].column && query->discriminator == query[-1].discriminator;
+}
+
 static void add_answer(struct source_answers *answers, const struct unit_task *task, size_t index)
 {
     const struct dw_query *query = &task->queries.items[index];
+    if (repeats_answer(task, index)) {
+        answers->ranges.items[query->answer] = answers->ranges.items[query[-1].answer];
+        return;
+    }
     const char *file = task->files.items[index];
     struct source_position position = {.file = file, .line = file ? query->line : 0};
     position.column = position.line ? source_column(query->column) : 0;
@@ -144,7 +157,7 @@ static void collect_answers(struct resolver *resolver, struct source_answers *an
     size_t frame_count = 0;
     vec_foreach (task, &resolver->tasks)
         for (size_t i = 0; i < task->files.count; i++)
-            frame_count += depth_of(task, i);
+            frame_count += repeats_answer(task, i) ? 0 : depth_of(task, i);
     vec_reserve(&answers->frames, frame_count);
     vec_foreach (task, &resolver->tasks) {
         for (size_t i = 0; i < task->files.count; i++)
@@ -159,11 +172,9 @@ static void collect_answers(struct resolver *resolver, struct source_answers *an
         debug_info_note_missing(resolver->info, first_missing, missing);
 }
 
-static int compare_by_unit(const void *left, const void *right)
+static uint64_t unit_of(const void *query)
 {
-    const struct dw_query *a = left;
-    const struct dw_query *b = right;
-    return a->unit != b->unit ? COMPARE(a->unit, b->unit) : COMPARE(a->answer, b->answer);
+    return ((const struct dw_query *)query)->unit;
 }
 
 void source_resolve(const struct debug_info *info, const u64_vec *link_addresses,
@@ -177,7 +188,7 @@ void source_resolve(const struct debug_info *info, const u64_vec *link_addresses
     for (uint32_t i = 0; i < count; i++)
         queries[i] = (struct dw_query){link_addresses->items[i], i, NO_ID, NO_ID, NO_ID, 0, 0, 0};
     find_units(&info->file, (struct dw_queries){queries, count});
-    qsort(queries, count, sizeof *queries, compare_by_unit);
+    sort_by_key(queries, count, sizeof *queries, unit_of);
 
     struct resolver resolver = {.info = info, .pool = pool, .pool_lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t first = 0, end = 0; first < count && queries[first].unit != NO_ID; first = end) {

@@ -13,9 +13,15 @@ struct frame_range {
     uint32_t count;
 };
 
+static inline bool frame_range_equal(struct frame_range a, struct frame_range b)
+{
+    return a.first == b.first && a.count == b.count;
+}
+
 struct source_answers {
     VEC(struct source_frame) frames;
-    VEC(struct frame_range) ranges; /* for each address: its frames, outermost first, if any */
+    /* For each address: its frames, outermost first, if any. Neighbours may share theirs. */
+    VEC(struct frame_range) ranges;
 };
 
 struct debug_info;

@@ -1,6 +1,7 @@
 #include "symbolize/elf/symbols.h"
 
 #include "core/base/cursor.h"
+#include "core/base/sort.h"
 #include "core/base/text.h"
 
 /* Of `free`, `cfree`, `__libc_free` and `__GI___libc_free`, a programmer wrote the first. */
@@ -42,14 +43,19 @@ static void add_section(symbol_table *table, const struct elf_image *image, Elf_
     const char *unit = NULL;
     const size_t first = table->count;
     bool is_of_glibc = false;
+    GElf_Shdr home = {0};
+    size_t home_index = SHN_UNDEF;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         const char *name = elf_strptr(image->elf, names, symbol.st_name);
         unit = GELF_ST_TYPE(symbol.st_info) == STT_FILE ? name : unit;
         is_of_glibc |= symbol.st_shndx == SHN_ABS && name && text_starts_with(name, "GLIBC_");
-        GElf_Shdr home;
-        if (!names_code(&symbol, name) ||
-            !gelf_getshdr(elf_getscn(image->elf, symbol.st_shndx), &home) ||
-            !(home.sh_flags & SHF_EXECINSTR))
+        if (!names_code(&symbol, name))
+            continue;
+        if (symbol.st_shndx != home_index &&
+            !gelf_getshdr(elf_getscn(image->elf, symbol.st_shndx), &home))
+            home = (GElf_Shdr){0};
+        home_index = symbol.st_shndx;
+        if (!(home.sh_flags & SHF_EXECINSTR))
             continue;
         const uint64_t start = symbol.st_value & ~(uint64_t)has_thumb_bit;
         if (start - home.sh_addr >= home.sh_size)
@@ -125,13 +131,28 @@ void symbol_table_add_vdso(symbol_table *table, const struct elf_image *image)
     vec_free(&exported);
 }
 
-static int compare_symbols(const void *left, const void *right)
+static uint64_t address_of(const void *symbol)
+{
+    return ((const struct elf_symbol *)symbol)->link_address;
+}
+
+static int compare_aliases(const void *left, const void *right)
 {
     const struct elf_symbol *a = left;
     const struct elf_symbol *b = right;
-    if (a->link_address != b->link_address)
-        return COMPARE(a->link_address, b->link_address);
     return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
+}
+
+static void sort_symbols(symbol_table *table)
+{
+    vec_sort_by_key(table, address_of);
+    struct elf_symbol *all = table->items;
+    for (size_t first = 0, end = 0; first < table->count; first = end) {
+        while (end < table->count && all[end].link_address == all[first].link_address)
+            end++;
+        if (end - first > 1)
+            qsort(all + first, end - first, sizeof *all, compare_aliases);
+    }
 }
 
 static bool is_folded_into(const struct elf_symbol *alias, const struct elf_symbol *best)
@@ -142,7 +163,7 @@ static bool is_folded_into(const struct elf_symbol *alias, const struct elf_symb
 
 void symbol_table_finish(symbol_table *table)
 {
-    vec_sort(table, compare_symbols);
+    sort_symbols(table);
     size_t count = 0;
     uint64_t covered_until = 0;
     vec_foreach (symbol, table) {

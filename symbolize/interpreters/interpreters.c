@@ -18,7 +18,8 @@ struct candidate {
     struct module *module;
     uint64_t link_address;
     uint32_t function;
-    double heat; /* its greatest share of an event */
+    double heat;                     /* its greatest share of an event */
+    struct known_interpreter *known; /* once it has been found to be one */
 };
 
 typedef VEC(struct candidate) candidates;
@@ -116,7 +117,7 @@ static candidates find_candidates(struct interpreter_cache *cache, const struct 
         if (is_system_library(location->module))
             continue;
         vec_push(&found, (struct candidate){location->module, piece.link_address, function,
-                                            heat[function]});
+                                            heat[function], NULL});
     }
     vec_sort(&found, compare_candidates);
     return found;
@@ -185,7 +186,7 @@ static uint32_t part_of(struct marker *marker, struct code_owners owners)
 }
 
 static void mark_frames(const struct draft *draft, const struct candidate *candidate,
-                        const struct known_interpreter *known)
+                        const struct known_interpreter *known, const u32_vec *near)
 {
     struct profile *profile = draft->profile;
     struct marker marker = {profile,
@@ -200,11 +201,11 @@ static void mark_frames(const struct draft *draft, const struct candidate *candi
     for (uint32_t id = 0; id < known->code.link_addresses.count; id++)
         id_map_put(&handler_by_start, known->code.link_addresses.items[id], id);
 
-    for (size_t id = GAP_LOCATION + 1; id < draft->wanted_locations.count; id++) {
-        const struct location *location = &draft->evidence->locations.all.items[id];
-        const struct frame_range range = draft->frames_of[id];
+    vec_foreach (id, near) {
+        const struct location *location = &draft->evidence->locations.all.items[*id];
+        const struct frame_range range = draft->frames_of[*id];
         struct code_owners owners;
-        if (!range.count || location->module != candidate->module ||
+        if (location->module != candidate->module ||
             !interpreter_code_owners(&known->code, location->link_address, &owners))
             continue;
         struct profile_frame *frames = &profile->frames.items[range.first];
@@ -235,17 +236,42 @@ static void name_handlers(struct interpreter_cache *cache, const struct draft *d
             handler_names_find(&known->code, candidate->module, list, draft->profile->strings);
 }
 
+/* The named locations on any page that has code of an interpreter. */
+static u32_vec find_locations_near(const struct draft *draft, const candidates *interpreters)
+{
+    enum {
+        PAGE_BITS = 12
+    };
+    CLEANUP(id_map_free) struct id_map pages = {0};
+    vec_foreach (interpreter, interpreters)
+        vec_foreach (piece, &interpreter->known->code.pieces)
+            for (uint64_t page = piece->link_address >> PAGE_BITS;
+                 page <= piece->link_end >> PAGE_BITS; page++)
+                id_map_put(&pages, page, 0);
+    u32_vec near = {0};
+    for (uint32_t id = GAP_LOCATION + 1; pages.count && id < draft->wanted_locations.count; id++) {
+        const uint64_t page = draft->evidence->locations.all.items[id].link_address >> PAGE_BITS;
+        if (draft->frames_of[id].count && id_map_get(&pages, page) != NO_ID)
+            vec_push(&near, id);
+    }
+    return near;
+}
+
 void interpreters_describe(struct interpreter_cache *cache, const struct draft *draft)
 {
     candidates found = find_candidates(cache, draft);
+    size_t count = 0;
+    vec_foreach (candidate, &found)
+        if (count < MAX_INTERPRETERS && (candidate->known = examine(cache, candidate)))
+            found.items[count++] = *candidate;
+    found.count = count;
+    u32_vec near = find_locations_near(draft, &found);
     struct error why = {0};
     vec_foreach (candidate, &found) {
-        struct known_interpreter *known = examine(cache, candidate);
-        if (!known || draft->profile->handlers.interpreters.count == MAX_INTERPRETERS)
-            continue;
-        name_handlers(cache, draft, candidate, known, &why);
-        mark_frames(draft, candidate, known);
+        name_handlers(cache, draft, candidate, candidate->known, &why);
+        mark_frames(draft, candidate, candidate->known, &near);
     }
+    vec_free(&near);
     vec_free(&found);
     const struct opcode_list *list = draft->evidence->options.opcodes;
     if (list && !cache->has_used_list && why.kind)

@@ -19,6 +19,7 @@ struct module *module_create(uint32_t id, enum module_kind kind, const char *pat
     module->name = path_base_name(module->path);
     module->build_id = *build_id;
     module->sources = sources;
+    pthread_mutex_init(&module->tables_lock, NULL);
     return module;
 }
 
@@ -112,12 +113,6 @@ struct elf_image *module_image(struct module *module)
     return module->image;
 }
 
-static struct elf_image *debug_file(struct module *module)
-{
-    module_image(module);
-    return module->debug;
-}
-
 const struct debug_info *module_debug_info(struct module *module)
 {
     if (module_image(module) && module->debug_info && !module->debug_info_is_open &&
@@ -147,21 +142,40 @@ static void add_mini_debug_info(struct module *module)
         notices_add(&module->notices, "%s", error.message);
 }
 
+static void load_symbols(struct module *module)
+{
+    if (module->kind == MODULE_VDSO)
+        symbol_table_add_vdso(&module->symbols, module->image);
+    else
+        symbol_table_add(&module->symbols, module->image);
+    if (module->debug)
+        symbol_table_add(&module->symbols, module->debug);
+    else
+        add_mini_debug_info(module);
+    go_add_symbols(&module->symbols, module_go_table(module));
+    symbol_table_finish(&module->symbols);
+}
+
+static void load_stubs(struct module *module)
+{
+    plt_add_stubs(&module->stubs, module->image, &module->symbols);
+}
+
+static void load_once(struct module *module, atomic_bool *is_loaded,
+                      void (*load)(struct module *module))
+{
+    if (*is_loaded || !module_image(module))
+        return;
+    pthread_mutex_lock(&module->tables_lock);
+    if (!*is_loaded)
+        load(module);
+    *is_loaded = true;
+    pthread_mutex_unlock(&module->tables_lock);
+}
+
 static const symbol_table *symbols(struct module *module)
 {
-    if (!module->symbols_are_loaded && module_image(module)) {
-        if (module->kind == MODULE_VDSO)
-            symbol_table_add_vdso(&module->symbols, module->image);
-        else
-            symbol_table_add(&module->symbols, module->image);
-        if (debug_file(module))
-            symbol_table_add(&module->symbols, module->debug);
-        else
-            add_mini_debug_info(module);
-        go_add_symbols(&module->symbols, module_go_table(module));
-        symbol_table_finish(&module->symbols);
-    }
-    module->symbols_are_loaded = true;
+    load_once(module, &module->symbols_are_loaded, load_symbols);
     return &module->symbols;
 }
 
@@ -179,9 +193,8 @@ const struct elf_symbol *module_plt_stub(struct module *module, uint64_t link_ad
 {
     if (!module_image(module) || !plt_contains(module->image, link_address))
         return NULL;
-    if (!module->stubs_are_loaded)
-        plt_add_stubs(&module->stubs, module->image, symbols(module));
-    module->stubs_are_loaded = true;
+    symbols(module);
+    load_once(module, &module->stubs_are_loaded, load_stubs);
     return symbol_table_find(&module->stubs, link_address);
 }
 
@@ -200,15 +213,13 @@ static void load_eh_frame(struct cfi_table *table, const struct elf_image *image
 static void load_debug_frame(struct cfi_table *table, struct module *module)
 {
     struct elf_section section = elf_image_section(module->image, ".debug_frame");
-    if (!section.handle && debug_file(module))
+    if (!section.handle && module->debug)
         section = elf_image_section(module->debug, ".debug_frame");
     cfi_table_init(table, elf_section_bytes(section), 0, true);
 }
 
-const struct cfi_function *module_cfi(struct module *module, uint64_t link_address)
+static const struct cfi_function *find_cfi(struct module *module, uint64_t link_address)
 {
-    if (!module_image(module) || module->image->arch == ARCH_OTHER)
-        return NULL;
     if (!module->eh_frame.is_loaded)
         load_eh_frame(&module->eh_frame.table, module->image);
     module->eh_frame.is_loaded = true;
@@ -219,6 +230,16 @@ const struct cfi_function *module_cfi(struct module *module, uint64_t link_addre
         load_debug_frame(&module->debug_frame.table, module);
     module->debug_frame.is_loaded = true;
     return cfi_table_function(&module->debug_frame.table, link_address);
+}
+
+const struct cfi_function *module_cfi(struct module *module, uint64_t link_address)
+{
+    if (!module_image(module) || module->image->arch == ARCH_OTHER)
+        return NULL;
+    pthread_mutex_lock(&module->tables_lock);
+    const struct cfi_function *function = find_cfi(module, link_address);
+    pthread_mutex_unlock(&module->tables_lock);
+    return function;
 }
 
 enum arch recorded_arch(const struct perf_metadata *metadata, const struct perf_event_attr *attr)

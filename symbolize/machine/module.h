@@ -1,6 +1,7 @@
 /*
  * One binary, or other body of code, that a recording mentions. Its files are opened and its
- * tables built when first needed. A module owns those, and is for one thread at a time.
+ * tables built when first needed. A module owns those, and is for one thread at a time; but once
+ * module_image() has been called, threads may share its symbols, stubs and unwind rules.
  */
 #pragma once
 
@@ -11,6 +12,9 @@
 #include "symbolize/elf/parts.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/unwind/cfi.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 enum module_kind {
     MODULE_FILE,
@@ -49,8 +53,9 @@ struct module {
     bool image_is_absent; /* as opposed to present and unusable */
     bool debug_info_is_open;
     bool go_table_was_sought;
-    bool symbols_are_loaded;
-    bool stubs_are_loaded;
+    pthread_mutex_t tables_lock; /* held to load symbols or stubs, and to find unwind rules */
+    atomic_bool symbols_are_loaded;
+    atomic_bool stubs_are_loaded;
     struct elf_image *image;
     char *why_no_image;
     struct elf_image *debug;

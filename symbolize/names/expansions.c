@@ -21,6 +21,10 @@ static bool fold(const struct runtime *runtime, const struct named_frame *frame,
 static void fold_for(struct module_names *names, const struct runtime *runtime)
 {
     vec_foreach (range, &names->ranges) {
+        if (range > names->ranges.items && range->first == range[-1].first) {
+            *range = range[-1];
+            continue;
+        }
         struct named_frame *frames = &names->frames.items[range->first];
         uint32_t count = 1;
         for (uint32_t level = 1; level < range->count; level++)

@@ -14,6 +14,9 @@ struct namer {
     struct module_names *names;
     struct source_answers source;
     struct identifier identifier;
+    /* The last function that only its unwind rules tell of, and the name made for it. */
+    const struct cfi_function *unnamed;
+    const char *made_name;
 };
 
 static void start_range(struct module_names *names, uint32_t count)
@@ -152,10 +155,23 @@ static struct named_frame outermost_frame(struct namer *namer, const struct loca
     if (location->is_signal_trampoline)
         return (struct named_frame){.function = "[signal return]"};
     const struct cfi_function *function = module_cfi(module, location->link_address);
-    return (struct named_frame){.function = function ? string_pool_printf(strings, "%s+0x%" PRIx64,
-                                                                          module->name,
-                                                                          function->link_address)
-                                                     : NULL};
+    if (function && function != namer->unnamed) {
+        namer->unnamed = function;
+        namer->made_name =
+            string_pool_printf(strings, "%s+0x%" PRIx64, module->name, function->link_address);
+    }
+    return (struct named_frame){.function = function ? namer->made_name : NULL};
+}
+
+static bool is_like_previous(const struct namer *namer, size_t index,
+                             const struct named_frame *outermost)
+{
+    const struct module_names *names = namer->names;
+    if (index == 0 || !frame_range_equal(namer->source.ranges.items[index],
+                                         namer->source.ranges.items[index - 1]))
+        return false;
+    const struct named_frame *previous = &names->frames.items[vec_last(&names->ranges)->first];
+    return previous->function == outermost->function && previous->facts == outermost->facts;
 }
 
 static void name_location(struct namer *namer, size_t index)
@@ -169,6 +185,10 @@ static void name_location(struct namer *namer, size_t index)
         location->is_in_image ? outermost_frame(namer, location, entries) : (struct named_frame){0};
     if (!frame.function) {
         add_nameless(names);
+        return;
+    }
+    if (is_like_previous(namer, index, &frame)) {
+        vec_push(&names->ranges, *vec_last(&names->ranges));
         return;
     }
     start_range(names, MAX_OF(range.count, 1));
@@ -197,7 +217,8 @@ void name_module(struct module_names *names)
         name_generated_code(names);
     } else {
         read_source(&namer);
-        vec_reserve(&names->frames, namer.source.frames.count + names->locations.count);
+        vec_reserve(&names->frames, namer.source.frames.count);
+        vec_reserve(&names->ranges, names->locations.count);
         for (size_t i = 0; i < names->locations.count; i++)
             name_location(&namer, i);
         rename_compiled_code(names);

@@ -1,5 +1,6 @@
 #include "symbolize/names/name_cache.h"
 
+#include "core/base/sort.h"
 #include "core/base/thread_pool.h"
 #include "symbolize/code/entry.h"
 #include "symbolize/code/labels.h"
@@ -94,17 +95,25 @@ static module_tasks plan_tasks(struct name_cache *cache, const module_uses *uses
     return tasks;
 }
 
-static int compare_locations(const void *left, const void *right)
+static uint64_t address_of(const void *location)
 {
-    const struct location *a = *(const struct location *const *)left;
-    const struct location *b = *(const struct location *const *)right;
-    return COMPARE(a->link_address, b->link_address) ?: COMPARE(a->use, b->use);
+    return (*(const struct location *const *)location)->link_address;
 }
 
 static void run_task(void *context, size_t index)
 {
     struct module_names *task = &((module_tasks *)context)->items[index];
-    vec_sort(&task->locations, compare_locations);
+    vec_sort_by_key(&task->locations, address_of);
+    /* An address has few uses. */
+    const struct location **all = task->locations.items;
+    for (size_t i = 1; i < task->locations.count; i++)
+        for (size_t at = i; at && all[at - 1]->link_address == all[at]->link_address &&
+                            all[at - 1]->use > all[at]->use;
+             at--) {
+            const struct location *later = all[at - 1];
+            all[at - 1] = all[at];
+            all[at] = later;
+        }
     name_module(task);
 }
 
@@ -176,7 +185,13 @@ static void keep_names(struct name_cache *cache, const struct module_names *task
     for (size_t i = 0; i < task->locations.count; i++) {
         const struct frame_range range = task->ranges.items[i];
         const uint32_t id = (uint32_t)(task->locations.items[i] - cache->locations->all.items);
-        vec_push(&kept->locations, (struct kept_location){id, range.count});
+        if (frame_range_equal(range, before)) {
+            vec_push(&kept->locations,
+                     (struct kept_location){id, vec_last(&kept->locations)->frames});
+            continue;
+        }
+        vec_push(&kept->locations,
+                 (struct kept_location){id, {(uint32_t)kept->frames.count, range.count}});
         for (uint32_t level = 0; level < range.count; level++)
             vec_push(
                 &kept->frames,
@@ -238,22 +253,37 @@ static struct kept_site *site_of(struct name_cache *cache, uint32_t location)
     return &cache->sites.items[id];
 }
 
-static void describe_site(const struct name_cache *cache, struct site_scanner *scanner,
-                          const struct location *location, struct kept_site *kept)
+/* `callees` maps each symbol to the first site that calls it. */
+static void keep_site(struct name_cache *cache, uint32_t location, struct site site,
+                      struct id_map *callees)
 {
-    const struct site site = site_describe(scanner, location);
+    struct kept_site *kept = site_of(cache, location);
     kept->is_described = true;
     kept->kind = (uint8_t)site.kind;
     kept->is_linkage = site.is_linkage;
     kept->is_constant = site.is_constant;
+    const uint32_t known = id_map_get(callees, (uintptr_t)site.callee);
+    if (known != NO_ID) {
+        kept->callee = cache->sites.items[known].callee;
+        return;
+    }
+    id_map_put(callees, (uintptr_t)site.callee, (uint32_t)(kept - cache->sites.items));
     kept->callee = site.callee && !cache->options.raw_names
                        ? source_name(strings_of(cache), site.callee)
                        : string_pool_intern(strings_of(cache), site.callee);
 }
 
+static void describe_sites(struct name_cache *cache, struct module *module, const u32_vec *ids)
+{
+    AUTO_FREE struct site *sites = sites_describe(module, cache->locations, ids, cache->threads);
+    CLEANUP(id_map_free) struct id_map callees = {0};
+    for (size_t i = 0; i < ids->count; i++)
+        keep_site(cache, ids->items[i], sites[i], &callees);
+}
+
 static void study_sites(struct name_cache *cache, struct module *module, const bool *is_wanted)
 {
-    struct site_scanner scanner = {0};
+    u32_vec undescribed = {0};
     u32_vec unlabelled = {0};
     u64_vec link_addresses = {0};
     vec_foreach (kept, &cache->modules.items[module->id].locations) {
@@ -261,12 +291,14 @@ static void study_sites(struct name_cache *cache, struct module *module, const b
         if (!is_wanted[kept->id])
             continue;
         if (location->use != LOCATION_INSTRUCTION && !site_of(cache, kept->id)->is_described)
-            describe_site(cache, &scanner, location, site_of(cache, kept->id));
+            vec_push(&undescribed, kept->id);
         if (location->wants_label && !site_of(cache, kept->id)->is_labelled) {
             vec_push(&unlabelled, kept->id);
             vec_push(&link_addresses, location->link_address);
         }
     }
+    describe_sites(cache, module, &undescribed);
+    vec_free(&undescribed);
     string_vec labels = {0};
     labels_find(module, &link_addresses, strings_of(cache), &labels);
     for (size_t i = 0; i < unlabelled.count; i++) {
@@ -309,7 +341,7 @@ static void add_location(const struct frame_adder *adder, struct kept_location k
     const uint32_t offset =
         adder->details & DETAIL_SYMBOL_OFFSETS ? symbol_offset(location) : NO_ID;
     const bool is_script = location->module->kind == MODULE_SCRIPT;
-    for (uint32_t level = 0; level < kept.frame_count; level++)
+    for (uint32_t level = 0; level < kept.frames.count; level++)
         vec_push(&adder->profile->frames,
                  (struct profile_frame){
                      .function = function_in_profile(adder, frames[level].function),
@@ -360,14 +392,12 @@ static void add_module(const struct frame_adder *adder, struct module *module,
     if (adder->details & DETAIL_SITES)
         study_sites(adder->cache, module, is_wanted);
     profile->binaries.items[module->id + 1] = describe_binary(module, profile->strings);
-    const struct kept_frame *frames = kept->frames.items;
     vec_foreach (location, &kept->locations) {
-        if (is_wanted[location->id]) {
-            frames_of[location->id] =
-                (struct frame_range){(uint32_t)profile->frames.count, location->frame_count};
-            add_location(adder, *location, frames);
-        }
-        frames += location->frame_count;
+        if (!is_wanted[location->id])
+            continue;
+        frames_of[location->id] =
+            (struct frame_range){(uint32_t)profile->frames.count, location->frames.count};
+        add_location(adder, *location, &kept->frames.items[location->frames.first]);
     }
 }
 
@@ -377,7 +407,8 @@ struct frame_range *name_cache_add_frames(struct name_cache *cache, const bool *
     module_uses uses = find_uses(cache, is_wanted);
     size_t frame_count = profile->frames.count + GAP_LOCATION + 1;
     vec_foreach (use, &uses)
-        frame_count += cache->modules.items[use->module->id].frames.count;
+        vec_foreach (location, &cache->modules.items[use->module->id].locations)
+            frame_count += location->frames.count;
     vec_reserve(&profile->frames, frame_count);
     vec_resize(&profile->binaries, cache->modules.count + 1);
 

@@ -21,12 +21,12 @@ struct kept_frame {
 
 struct kept_location {
     uint32_t id;
-    uint32_t frame_count;
+    struct frame_range frames; /* outermost first; neighbours may share theirs */
 };
 
 struct kept_module {
     VEC(struct kept_location) locations; /* by address */
-    VEC(struct kept_frame) frames;       /* of each of those in turn, outermost first */
+    VEC(struct kept_frame) frames;
 };
 
 struct kept_site {

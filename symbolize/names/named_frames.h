@@ -24,8 +24,9 @@ struct module_names {
     bool raw_names;
     VEC(const struct location *) locations; /* by address */
     /* Out: */
-    const char *runtime;            /* whose own code the module is, or NULL */
-    VEC(struct frame_range) ranges; /* for each location: at least one frame, outermost first */
+    const char *runtime; /* whose own code the module is, or NULL */
+    /* For each location: at least one frame, outermost first. Neighbours may share theirs. */
+    VEC(struct frame_range) ranges;
     VEC(struct named_frame) frames;
     struct string_pool strings;
     struct arena facts;

@@ -35,9 +35,11 @@ size_t symbol_stem_length(const char *symbol)
     const size_t length = *symbol ? 1 + strcspn(symbol + 1, "@") : 0;
     if (length > MAX_SYMBOL_LENGTH)
         return MAX_SYMBOL_LENGTH;
-    for (size_t at = length > MAX_SUFFIX_LENGTH ? length - MAX_SUFFIX_LENGTH : 1; at < length; at++)
-        if (symbol[at] == '.' && is_clone_suffix(symbol + at, symbol + length))
-            return at;
+    const char *end = symbol + length;
+    for (const char *at = length > MAX_SUFFIX_LENGTH ? end - MAX_SUFFIX_LENGTH : symbol + 1;
+         at < end && (at = memchr(at, '.', (size_t)(end - at))); at++)
+        if (is_clone_suffix(at, end))
+            return (size_t)(at - symbol);
     return length;
 }
 
