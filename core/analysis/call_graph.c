@@ -10,7 +10,9 @@ void call_graph_init(struct call_graph *graph, const struct profile *profile, ui
                                  .first_callee = xcalloc(count + 1, sizeof(uint32_t)),
                                  .callees = xcalloc(count, sizeof(uint32_t))};
     graph->total = xcopy(graph->self, count * sizeof *graph->self);
+    graph->function = xcalloc(count, sizeof *graph->function);
     for (size_t stack = count; stack-- > 1;) {
+        graph->function[stack] = profile->frames.items[nodes[stack].item].function;
         graph->total[nodes[stack].caller] += graph->total[stack];
         graph->first_callee[nodes[stack].caller]++;
     }
@@ -23,6 +25,7 @@ void call_graph_init(struct call_graph *graph, const struct profile *profile, ui
 void call_graph_free(struct call_graph *graph)
 {
     free(graph->self);
+    free(graph->function);
     free(graph->total);
     free(graph->calls);
     free(graph->first_callee);
@@ -59,7 +62,7 @@ static struct call_node *gather(struct gatherer *gatherer, uint32_t stack, uint6
     const struct profile_frame *frame = frame_of(gatherer->graph, stack);
     const uint64_t key = gatherer->is_by_line ? hash_combine((uintptr_t)frame->file,
                                                              id_pair(frame->function, frame->line))
-                                              : frame->function;
+                                              : gatherer->graph->function[stack];
     uint32_t id = id_map_get(&gatherer->index, key);
     if (id == NO_ID) {
         id_map_put(&gatherer->index, key, id = (uint32_t)gatherer->nodes.count);
@@ -70,7 +73,7 @@ static struct call_node *gather(struct gatherer *gatherer, uint32_t stack, uint6
     }
     struct call_node *node = &gatherer->nodes.items[id];
     node->row.total += weight;
-    node->row.is_inlined &= weight == 0 || frame_is_inlined(frame);
+    node->row.is_inlined = node->row.is_inlined && (weight == 0 || frame_is_inlined(frame));
     return node;
 }
 
@@ -154,21 +157,23 @@ struct neighbours call_graph_neighbours(const struct call_graph *graph, uint32_t
     const size_t count = graph->profile->stacks.nodes.count;
     struct gatherer callers = {.graph = graph, .is_by_line = true};
     struct gatherer callees = {.graph = graph};
-    AUTO_FREE uint64_t *beneath = xcopy(graph->self, count * sizeof *graph->self);
-    AUTO_FREE bool *is_call = xcalloc(count, sizeof *is_call);
-    for (uint32_t stack = 1; stack < count; stack++)
-        is_call[stack] = frame_of(graph, stack)->function == function;
+    /* These are by stack. Most stay zero, and so take no memory. */
     AUTO_FREE uint64_t *inner_calls = xcalloc(count, sizeof *inner_calls);
+    AUTO_FREE uint64_t *further_in = xcalloc(count, sizeof *further_in);
     for (uint32_t stack = (uint32_t)count; stack-- > 1;) {
         const uint32_t caller = caller_of(graph, stack);
-        if (!is_call[stack] || is_call[caller])
-            beneath[caller] += beneath[stack];
-        if (is_call[stack] && is_call[caller])
+        const bool is_call = graph->function[stack] == function;
+        const bool is_callee = caller != EMPTY_STACK && graph->function[caller] == function;
+        const uint64_t counted = is_call && !is_callee ? graph->total[stack] : further_in[stack];
+        if (counted)
+            further_in[caller] += counted;
+        if (is_call && is_callee)
             inner_calls[caller] += graph->calls[stack] + inner_calls[stack];
-        else if (is_call[caller])
-            gather(&callees, stack, beneath[stack])->row.calls += graph->calls[stack];
-        else if (is_call[stack] && caller != EMPTY_STACK)
-            gather(&callers, caller, beneath[stack])->row.calls +=
+        else if (is_callee)
+            gather(&callees, stack, graph->total[stack] - further_in[stack])->row.calls +=
+                graph->calls[stack];
+        else if (is_call && caller != EMPTY_STACK)
+            gather(&callers, caller, graph->total[stack] - further_in[stack])->row.calls +=
                 graph->calls[stack] + inner_calls[stack];
     }
     return (struct neighbours){finish_rows(&callers), finish_rows(&callees)};
@@ -193,7 +198,7 @@ stack_shares call_graph_find(const struct call_graph *graph, const bool *functio
         const uint64_t outer = paths[caller_of(graph, stack)];
         if (outer == 0 || graph->total[stack] == 0)
             continue;
-        const uint32_t function = frame_of(graph, stack)->function;
+        const uint32_t function = graph->function[stack];
         const uint64_t path = hash_combine(outer, function) | 1;
         if (!functions[function]) {
             paths[stack] = path;

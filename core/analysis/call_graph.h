@@ -9,7 +9,8 @@
 
 struct call_graph {
     const struct profile *profile;
-    uint64_t *self; /* these four are by stack */
+    uint64_t *self; /* these five are by stack */
+    uint32_t *function;
     uint64_t *total;
     uint64_t *calls;
     uint32_t *first_callee; /* in the next, up to the next stack's first */

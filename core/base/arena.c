@@ -1,6 +1,8 @@
 #include "core/base/arena.h"
 
-static const size_t USUAL_PAGE_SIZE = 256 * KIB;
+/* Pages grow, so that a large arena gets the kernel's huge ones. */
+static const size_t FIRST_PAGE_SIZE = 256 * KIB;
+static const size_t LARGEST_PAGE_SIZE = 16 * MIB;
 
 void arena_free(struct arena *arena)
 {
@@ -14,7 +16,8 @@ void *arena_allocate(struct arena *arena, size_t size)
 {
     size = align_up(size, sizeof(uint64_t));
     if (arena->pages.count == 0 || size > arena->page_size - arena->used) {
-        arena->page_size = MAX_OF(size, USUAL_PAGE_SIZE);
+        const size_t grown = MIN_OF(2 * arena->page_size, LARGEST_PAGE_SIZE);
+        arena->page_size = MAX_OF(size, MAX_OF(grown, FIRST_PAGE_SIZE));
         arena->used = 0;
         vec_push(&arena->pages, xcalloc(1, arena->page_size));
     }

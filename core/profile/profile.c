@@ -321,6 +321,7 @@ struct profile_totals profile_event_totals(const struct profile *profile, uint32
     CLEANUP(id_map_free) struct id_map threads = {0};
     CLEANUP(id_map_free) struct id_map processes = {0};
     struct profile_totals totals = {0};
+    uint32_t last_thread = NO_ID;
     vec_foreach (cost, &profile->costs) {
         if (cost->event != event)
             continue;
@@ -328,6 +329,9 @@ struct profile_totals profile_event_totals(const struct profile *profile, uint32
         totals.weight += cost->weight;
         totals.truncated_samples += truncated[cost->stack] ? cost->samples : 0;
         totals.truncated_weight += truncated[cost->stack] ? cost->weight : 0;
+        if (cost->thread == last_thread)
+            continue;
+        last_thread = cost->thread;
         id_map_put(&threads, (uint32_t)profile->threads.items[cost->thread].tid, 0);
         id_map_put(&processes, (uint32_t)profile->threads.items[cost->thread].pid, 0);
     }

@@ -113,7 +113,8 @@ enum arm64_waypoint arm64_waypoint_of(uint32_t word)
 bool instruction_decode(enum instruction_set set, struct bytes code,
                         struct instruction *instruction)
 {
-    if (set == SET_X86_64 && decode_new_x86_branch(code, instruction))
+    if (set == SET_X86_64 &&
+        (x86_decode_usual(code, instruction) || decode_new_x86_branch(code, instruction)))
         return true;
     if (set != SET_ARM64)
         return code.size && decode_x86(set, code, instruction);

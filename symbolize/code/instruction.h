@@ -47,6 +47,9 @@ enum arm64_waypoint arm64_waypoint_of(uint32_t word);
 bool instruction_decode(enum instruction_set set, struct bytes code,
                         struct instruction *instruction);
 
+/* The quick part of that. False for any other instruction, and near the end of the code. */
+bool x86_decode_usual(struct bytes code, struct instruction *instruction);
+
 /*
  * A retpoline makes an indirect branch by calling a tail that changes the return address:
  *

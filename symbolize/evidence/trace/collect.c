@@ -94,7 +94,7 @@ static void group_leaves(struct collector *collector)
                 same++;
             if (same == count)
                 leaves[count++] = (struct leaf){chain, 0};
-            leaves[same].instruction_count++;
+            leaves[same].instruction_count += block->instructions_each;
         }
         vec_push(&collector->leaves_of_block,
                  (struct frame_range){(uint32_t)collector->leaves.count, count});

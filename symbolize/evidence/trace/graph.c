@@ -31,8 +31,14 @@ struct keyed {
 enum key_kind {
     KEY_FUNCTION,
     KEY_BLOCK,
-    KEY_ARRIVAL,
     KEY_PARTIAL,
+};
+
+/* A block, with the graph's own notes on it. Unlike the block these change, under the lock. */
+struct graph_node {
+    struct code_block block;
+    const struct arrival *from_anywhere[3]; /* plainly, by a return, and from nowhere */
+    const struct arrival *onward[2];        /* not taken or after a call, and taken */
 };
 
 struct code_graph {
@@ -42,9 +48,12 @@ struct code_graph {
     struct string_pool strings;
     VEC(struct keyed) objects;
     struct hash_index index;
+    struct id_map node_by_place; /* the linked blocks of a module's first instruction set */
+    VEC(struct graph_node *) nodes;
+    struct id_map arrival_by_blocks; /* by their two ids, into the next */
+    VEC(const struct arrival *) arrivals;
     struct id_map missing_modules;
     uint32_t function_count;
-    uint32_t block_count;
 };
 
 static void unlock(struct code_graph *const *graph)
@@ -71,8 +80,17 @@ void code_graph_destroy(struct code_graph *graph)
     string_pool_free(&graph->strings);
     vec_free(&graph->objects);
     hash_index_free(&graph->index);
+    id_map_free(&graph->node_by_place);
+    vec_free(&graph->nodes);
+    id_map_free(&graph->arrival_by_blocks);
+    vec_free(&graph->arrivals);
     id_map_free(&graph->missing_modules);
     free(graph);
+}
+
+struct graph_counts code_graph_counts(const struct code_graph *graph)
+{
+    return (struct graph_counts){graph->function_count, (uint32_t)graph->nodes.count};
 }
 
 /* The object's place, which holds NULL if it is new. Valid until the next call. */
@@ -176,9 +194,17 @@ static void decode_block(struct code_block *block, size_t limit)
 
 static const struct code_block *publish_block(struct code_graph *graph, struct code_block block)
 {
-    block.id = graph->block_count++;
+    block.id = (uint32_t)graph->nodes.count;
     block.key = (uint16_t)hash_u64(block.place);
-    return arena_copy(&graph->arena, &block, sizeof block);
+    struct graph_node *node = arena_allocate(&graph->arena, sizeof *node);
+    node->block = block;
+    vec_push(&graph->nodes, node);
+    return &node->block;
+}
+
+static struct graph_node *node_of(const struct code_block *block)
+{
+    return (struct graph_node *)(uintptr_t)block;
 }
 
 static bool calls_linkage(const struct code_block *block)
@@ -192,19 +218,20 @@ static bool calls_linkage(const struct code_block *block)
            site_describe(&(struct site_scanner){0}, &branch).is_linkage;
 }
 
-static const struct code_block *block_at(struct code_graph *graph, const struct code_origin *origin)
+static uint64_t place_of(const struct code_origin *origin)
+{
+    return origin->is_linked ? origin->file_offset + ((uint64_t)(origin->module->id + 1) << 48)
+                             : origin->runtime_address;
+}
+
+static const struct code_block *make_block(struct code_graph *graph,
+                                           const struct code_origin *origin)
 {
     struct module *module = origin->module;
-    const uint64_t address = origin->is_linked ? origin->file_offset : origin->runtime_address;
-    const struct key key = {{id_pair(module->id, KEY_BLOCK | origin->set << 8),
-                             (uintptr_t)origin->generated.data, origin->file_offset, address}};
-    const struct code_block *known = *find_object(graph, key);
-    if (known)
-        return known;
     struct code_block block = {
-        .address = address,
+        .address = origin->is_linked ? origin->file_offset : origin->runtime_address,
         .file_offset = origin->file_offset,
-        .place = origin->is_linked ? address + ((uint64_t)(module->id + 1) << 48) : address,
+        .place = place_of(origin),
         .span = origin->generated.size ? (struct code_span){origin->file_offset, origin->generated}
                                        : module_code_around(module, origin->file_offset),
         .set = (uint8_t)origin->set,
@@ -218,7 +245,31 @@ static const struct code_block *block_at(struct code_graph *graph, const struct 
         block.function->file_offset == origin->file_offset && !block.function->is_fragment;
     block.calls_linkage = block.function->is_dispatcher && calls_linkage(&block);
     block.starts_thunk = thunk_called_at(origin->set, code_block_bytes(&block)) == THUNK_JUMPS;
-    return *find_object(graph, key) = publish_block(graph, block);
+    return publish_block(graph, block);
+}
+
+static bool is_block_of(const struct code_block *block, const struct code_origin *origin)
+{
+    return block->set == origin->set && block->file_offset == origin->file_offset &&
+           block->function->module == origin->module;
+}
+
+static const struct code_block *block_at(struct code_graph *graph, const struct code_origin *origin)
+{
+    if (origin->is_linked && !origin->generated.size) {
+        const uint32_t id = id_map_get(&graph->node_by_place, place_of(origin));
+        const struct code_block *block =
+            id == NO_ID ? make_block(graph, origin) : &graph->nodes.items[id]->block;
+        if (id == NO_ID && block)
+            id_map_put(&graph->node_by_place, block->place, block->id);
+        if (id == NO_ID || is_block_of(block, origin))
+            return block;
+    }
+    const struct key key = {{id_pair(origin->module->id, KEY_BLOCK | origin->set << 8),
+                             (uintptr_t)origin->generated.data, origin->file_offset,
+                             origin->is_linked ? origin->file_offset : origin->runtime_address}};
+    const struct code_block *block = *find_object(graph, key) ?: make_block(graph, origin);
+    return *find_object(graph, key) = block;
 }
 
 struct code_span code_graph_span(struct code_graph *graph, struct module *module,
@@ -299,30 +350,44 @@ static enum step_kind classify(const struct code_block *from, const struct code_
     }
 }
 
+/* Where the arrival is kept, which holds NULL if it is new. Valid until the next call. */
+static const struct arrival **find_arrival(struct code_graph *graph, enum step_kind kind,
+                                           const struct code_block *from,
+                                           const struct code_block *to)
+{
+    if (!from)
+        return &node_of(to)->from_anywhere[kind == STEP_PLAIN ? 0 : kind == STEP_RETURN ? 1 : 2];
+    uint32_t id = id_map_get(&graph->arrival_by_blocks, id_pair(from->id, to->id));
+    if (id == NO_ID) {
+        id = (uint32_t)graph->arrivals.count;
+        id_map_put(&graph->arrival_by_blocks, id_pair(from->id, to->id), id);
+        vec_push(&graph->arrivals, NULL);
+    }
+    return &graph->arrivals.items[id];
+}
+
 static const struct arrival *arrival_of(struct code_graph *graph, enum step_kind kind,
                                         const struct code_block *from, const struct code_block *to)
 {
     if (kind == STEP_PLAIN || kind == STEP_RETURN || kind == STEP_RESUME)
         from = NULL;
-    const void **known =
-        find_object(graph, (struct key){{KEY_ARRIVAL, kind, (uintptr_t)from, (uintptr_t)to}});
+    const struct arrival **known = find_arrival(graph, kind, from, to);
     if (*known)
         return *known;
     const bool is_indirect =
         from && (from->role == FLOW_INDIRECT_CALL || from->role == FLOW_INDIRECT_JUMP);
-    const struct arrival arrival = {
-        .from = from,
-        .to = to,
-        .kind = kind,
-        .is_indirect = is_indirect,
-        .may_dispatch =
-            from && (is_indirect || from->function->is_dispatcher || to->function->is_dispatcher) &&
-            !code_block_is_linkage(to),
-        .enters_linkage = code_block_is_linkage(to),
-        .return_place = from ? code_block_end_place(from) : 0,
-        .function = to->function,
-    };
-    return *known = arena_copy(&graph->arena, &arrival, sizeof arrival);
+    struct arrival *arrival = arena_allocate(&graph->arena, sizeof *arrival);
+    arrival->from = from;
+    arrival->to = to;
+    arrival->kind = kind;
+    arrival->is_indirect = is_indirect;
+    arrival->enters_linkage = code_block_is_linkage(to);
+    arrival->may_dispatch =
+        from && !arrival->enters_linkage &&
+        (is_indirect || from->function->is_dispatcher || to->function->is_dispatcher);
+    arrival->return_place = from ? code_block_end_place(from) : 0;
+    arrival->function = to->function;
+    return *known = arrival;
 }
 
 const struct arrival *code_graph_arrival(struct code_graph *graph, const struct code_block *from,
@@ -347,8 +412,15 @@ static const struct code_block *neighbour(struct code_graph *graph, const struct
 static const struct arrival *successor(struct code_graph *graph, const struct code_block *block,
                                        bool is_taken)
 {
+    const struct arrival **known = &node_of(block)->onward[is_taken];
+    if (*known)
+        return *known;
     const struct code_block *to = neighbour(graph, block, is_taken ? block->distance : block->size);
-    return to ? arrival_of(graph, classify(block, to), block, to) : NULL;
+    const bool follows_call =
+        !is_taken && (block->flow == FLOW_CALL || block->flow == FLOW_INDIRECT_CALL);
+    return *known =
+               to ? arrival_of(graph, follows_call ? STEP_RETURN : classify(block, to), block, to)
+                  : NULL;
 }
 
 static struct code_path *make_path(struct code_graph *graph, const struct arrival *arrival,
@@ -368,10 +440,8 @@ static struct code_path *make_path(struct code_graph *graph, const struct arriva
         if (i > 0 || arrival->kind != STEP_RESUME)
             path->footprint = footprint_with(path->footprint, blocks[i]->key);
     }
-    if (path->last->flow == FLOW_CALL || path->last->flow == FLOW_INDIRECT_CALL) {
-        const struct code_block *after = neighbour(graph, path->last, path->last->size);
-        path->after_call = after ? arrival_of(graph, STEP_RETURN, NULL, after) : NULL;
-    }
+    if (path->last->flow == FLOW_CALL || path->last->flow == FLOW_INDIRECT_CALL)
+        path->after_call = successor(graph, path->last, false);
     return path;
 }
 

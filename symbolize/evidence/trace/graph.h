@@ -135,6 +135,14 @@ struct graph_roles {
 struct code_graph *code_graph_create(struct graph_roles roles);
 void code_graph_destroy(struct code_graph *graph);
 
+/* Ids are below these. Only once no thread adds to the graph. */
+struct graph_counts {
+    uint32_t functions;
+    uint32_t blocks;
+};
+
+struct graph_counts code_graph_counts(const struct code_graph *graph);
+
 /* The module's code there. If it has none, the module is noted as missing. */
 struct code_span code_graph_span(struct code_graph *graph, struct module *module,
                                  uint64_t file_offset);

@@ -17,17 +17,25 @@ struct transfer_places {
     uint32_t target;
 };
 
+/* Where a binary has only symbols, one location may stand for all that is in a function. */
+struct block_places {
+    uint32_t first;
+    uint16_t count; /* zero if it never ran */
+    uint16_t instructions_each;
+};
+
 struct trace_places {
     const struct builder *builder;
+    bool is_by_instruction; /* in every binary */
     struct context_places *contexts;
     struct transfer_places *transfers;
     u32_vec pair_firsts;
-    VEC(struct frame_range) blocks; /* by id, into `instructions`; empty if it never ran */
+    VEC(struct block_places) blocks; /* by id, into `instructions` */
     u32_vec instructions;
 };
 
 void trace_places_init(struct trace_places *places, const struct builder *builder,
-                       struct locations *locations);
+                       struct locations *locations, bool is_by_instruction);
 void trace_places_free(struct trace_places *places);
 
 void trace_places_want(const struct trace_places *places, struct draft *draft);

@@ -169,7 +169,6 @@ static void decode_for(struct trace_evidence *trace, const struct query *query)
     trace_decode(&trace->recording, decoding->graph, &how,
                  (struct step_consumer){trace, take_steps});
     builder_finish(&decoding->builder);
-    trace_places_init(&decoding->places, &decoding->builder, &trace->evidence->locations);
 }
 
 static void want_trace(void *state, struct draft *draft)
@@ -178,7 +177,16 @@ static void want_trace(void *state, struct draft *draft)
     if (!trace->is_decodable || draft->query->omits_trace)
         return;
     decode_for(trace, draft->query);
-    trace_places_want(&trace->decoding.places, draft);
+    if (analysis_is_cancelled(&trace->evidence->options))
+        return;
+    struct trace_places *places = &trace->decoding.places;
+    const bool is_by_instruction = draft->query->listed || draft->query->counts_flow;
+    if (!places->builder || is_by_instruction > places->is_by_instruction) {
+        trace_places_free(places);
+        trace_places_init(places, &trace->decoding.builder, &trace->evidence->locations,
+                          is_by_instruction);
+    }
+    trace_places_want(places, draft);
 }
 
 static const char *why_missing(const struct module *module)

@@ -27,11 +27,12 @@ struct walker {
     bool is_done;
 };
 
-static inline unsigned outcomes_at(const uint8_t *bits, uint32_t position)
+/* At least 57 of them. */
+static inline uint64_t outcomes_at(const uint8_t *bits, uint32_t position)
 {
-    uint16_t window;
+    uint64_t window;
     memcpy(&window, bits + position / 8, sizeof window);
-    return (unsigned)window >> position % 8;
+    return window >> position % 8;
 }
 
 static inline void push_return(struct walker *walker, const struct code_path *call, uint64_t bias)
@@ -69,15 +70,18 @@ static void run_paths(struct walker *walker)
     const struct pt_item *item = walker->item;
     uint64_t bias = follower->bias;
     uint32_t bit = walker->bit;
+    unsigned outcomes = outcomes_at(bits, bit) % ARRAY_COUNT(arrival->paths);
 
     while (out < out_end) {
-        const unsigned outcomes = outcomes_at(bits, bit) % ARRAY_COUNT(arrival->paths);
+        /* This load need not wait for the path, as one for the outcomes after it would. */
+        uint64_t window = outcomes_at(bits, bit);
         const struct code_path *path = __atomic_load_n(&arrival->paths[outcomes], __ATOMIC_ACQUIRE);
         if (__builtin_expect(!path, 0))
             path = code_graph_path(follower->graph, arrival, outcomes);
         uint32_t bit_after = bit + path->bit_count;
         if (bit_after >= limit)
             break;
+        window >>= path->bit_count;
         if (path->end <= END_CALL) {
             if (path->end == END_CALL)
                 push_return(walker, path, bias);
@@ -85,9 +89,10 @@ static void run_paths(struct walker *walker)
         } else if (path->end == END_RETURN && item->bit_position > bit_after) {
             const struct pending_return *top =
                 &walker->returns[walker->return_top % RETURN_STACK_SIZE];
-            if (!walker->return_depth || !top->call->after_call ||
-                !(outcomes_at(bits, bit_after++) & 1))
+            if (!walker->return_depth || !top->call->after_call || !(window & 1))
                 break;
+            bit_after++;
+            window >>= 1;
             pop_return(walker);
             arrival = top->call->after_call;
             bias = top->bias;
@@ -107,6 +112,7 @@ static void run_paths(struct walker *walker)
             bias = target->bias;
         }
         bit = bit_after;
+        outcomes = window % ARRAY_COUNT(arrival->paths);
         out++->path = path;
     }
     follower->out->steps.count = (size_t)(out - follower->out->steps.items);

@@ -209,6 +209,17 @@ ALWAYS_INLINE void count_entry(struct call_stack *stack, const struct code_block
                    false, stack->weight);
 }
 
+ALWAYS_INLINE void push_call(struct call_frame *caller, const struct arrival *arrival,
+                             uint32_t context)
+{
+    caller->sites_used |= site_bit(arrival->return_place);
+    caller[1] = (struct call_frame){.return_place = arrival->return_place,
+                                    .site = arrival->from,
+                                    .function = arrival->function,
+                                    .context = context,
+                                    .is_linkage = arrival->enters_linkage};
+}
+
 ALWAYS_INLINE struct path_cost *take_call(struct call_stack *stack, const struct code_path *path,
                                           bool counts_transfers)
 {
@@ -221,12 +232,7 @@ ALWAYS_INLINE struct path_cost *take_call(struct call_stack *stack, const struct
     struct path_cost *cost = path_cost_of(&stack->tables->contexts, caller->context, path);
     if (__builtin_expect(cost->outcome == NO_ID, 0))
         cost->outcome = enter_call(stack, arrival);
-    caller->sites_used |= site_bit(arrival->return_place);
-    caller[1] = (struct call_frame){.return_place = arrival->return_place,
-                                    .site = arrival->from,
-                                    .function = arrival->function,
-                                    .context = cost->outcome,
-                                    .is_linkage = arrival->enters_linkage};
+    push_call(caller, arrival, cost->outcome);
     stack->frames.count++;
     if (counts_transfers && arrival->may_dispatch)
         count_entry(stack, arrival->to, arrival->is_indirect ? TRANSFER_INDIRECT : TRANSFER_DIRECT);
@@ -272,6 +278,20 @@ ALWAYS_INLINE void take_return(struct call_stack *stack, const struct code_path 
         call_stack_close(stack, stack->frames.count);
 }
 
+/* As call_stack_jump(), for the next round of an interpreter's loop, which is far the commonest. */
+ALWAYS_INLINE void take_next_round(struct transfer_table *transfers, struct open_jump *open,
+                                   const struct path_cost *cost,
+                                   const struct branch_history *history, uint64_t weight)
+{
+    struct transfer *transfer = &transfers->transfers.items[cost->outcome];
+    transfers->transfers.items[open->transfer].weight += weight - open->since;
+    transfer_count_pair(transfers, open->target, cost->outcome);
+    open->transfer = cost->outcome;
+    open->since = weight;
+    open->target = transfer->target;
+    transfer_take_plain(transfers, transfer, history, true);
+}
+
 ALWAYS_INLINE void count_jump(struct call_stack *stack, struct path_cost *cost)
 {
     struct transfer_table *transfers = &stack->tables->transfers;
@@ -289,14 +309,7 @@ ALWAYS_INLINE void count_jump(struct call_stack *stack, struct path_cost *cost)
                                                   .target = arrival->to});
         return;
     }
-    /* The same for the next round of an interpreter's loop, which is far the commonest. */
-    transfers->transfers.items[open->transfer].weight += stack->weight - open->since;
-    transfer_count_pair(transfers, open->target, cost->outcome);
-    open->transfer = cost->outcome;
-    open->since = stack->weight;
-    open->target = arrival->to;
-    transfer_take_plain(transfers, &transfers->transfers.items[cost->outcome], &stack->history,
-                        true);
+    take_next_round(transfers, open, cost, &stack->history, stack->weight);
 }
 
 static void take_resumption(struct builder *builder, struct call_stack *stack,
@@ -357,6 +370,103 @@ static void count_succession(struct builder *builder, const struct call_stack *s
     succession_count(&builder->successions, stack->life->thread, from, path);
 }
 
+/* What nearly every step changes. It lives in registers, and goes back for all that is rare. */
+struct run {
+    struct path_cost *costs;
+    struct path_cost *cost; /* the last */
+    struct call_frame *top;
+    struct branch_history history;
+    uint64_t weight;
+};
+
+ALWAYS_INLINE struct run run_of(const struct call_stack *stack)
+{
+    const struct context_table *table = &stack->tables->contexts;
+    return (struct run){table->costs.items, table->costs.items + table->last_cost,
+                        vec_last(&stack->frames), stack->history, stack->weight};
+}
+
+ALWAYS_INLINE void run_put_back(const struct run *run, struct call_stack *stack)
+{
+    stack->tables->contexts.last_cost = (uint32_t)(run->cost - run->costs);
+    stack->frames.count = (size_t)(run->top - stack->frames.items) + 1;
+    stack->history = run->history;
+    stack->weight = run->weight;
+}
+
+ALWAYS_INLINE struct path_cost *run_cost(struct run *run, struct context_table *table,
+                                         const struct code_path *path, uint32_t context)
+{
+    struct path_cost *cost = run->costs + run->cost->next;
+    if (__builtin_expect(cost->path != path || cost->context != context, 0)) {
+        table->last_cost = (uint32_t)(run->cost - run->costs);
+        const uint32_t id = path_cost_find(table, context, path);
+        run->costs = table->costs.items;
+        run->cost = run->costs + table->last_cost;
+        cost = run->costs + id;
+    }
+    return cost;
+}
+
+/* The lowest frame whose return closes an open call or jump. */
+ALWAYS_INLINE const struct call_frame *guarded_frame(const struct call_stack *stack)
+{
+    const size_t call = stack->calls.count ? vec_last(&stack->calls)->frame : 0;
+    const size_t jump = stack->jumps.count ? vec_last(&stack->jumps)->frame : 0;
+    return stack->frames.items + MAX_OF(call, jump);
+}
+
+/*
+ * Counts steps as take_steps() would, for as long as they are plain, direct calls or their returns,
+ * or the next round of an interpreter's loop. Returns the first that is not.
+ */
+ALWAYS_INLINE const union step *take_usual_steps(struct call_stack *stack, const union step *step,
+                                                 const union step *end, bool counts_transfers)
+{
+    struct context_table *table = &stack->tables->contexts;
+    struct transfer_table *transfers = &stack->tables->transfers;
+    const struct call_frame *const last_frame = stack->frames.items + stack->frames.capacity - 1;
+    const struct call_frame *const guarded = guarded_frame(stack);
+    struct open_jump *const jump =
+        stack->jumps.count && vec_last(&stack->jumps)->family ? vec_last(&stack->jumps) : NULL;
+    const struct call_frame *const jumping = jump ? stack->frames.items + jump->frame : NULL;
+    struct run run = run_of(stack);
+    for (; step < end; step++) {
+        const struct code_path *path = step->path;
+        struct path_cost *cost;
+        if (path->kind == STEP_PLAIN || (path->kind == STEP_JUMP && !counts_transfers)) {
+            cost = run_cost(&run, table, path, run.top->context);
+        } else if (path->kind == STEP_CALL) {
+            if (run.top == last_frame || (counts_transfers && path->arrival->may_dispatch))
+                break;
+            cost = run_cost(&run, table, path, run.top->context);
+            if (cost->outcome == NO_ID)
+                break;
+            push_call(run.top++, path->arrival, cost->outcome);
+        } else if (path->kind == STEP_RETURN) {
+            if (run.top->return_place != path->place || run.top->is_tail || run.top <= guarded)
+                break;
+            cost = run_cost(&run, table, path, (--run.top)->context);
+        } else if (path->kind == STEP_JUMP && jump && run.top == jumping) {
+            cost = run_cost(&run, table, path, run.top->context);
+            if (cost->outcome == NO_ID)
+                break;
+            const struct branch_history history = run.history;
+            take_next_round(transfers, jump, cost, &history, run.weight);
+        } else {
+            break;
+        }
+        run.cost = cost;
+        cost->count++;
+        if (counts_transfers) {
+            history_add(&run.history, &path->footprint);
+            run.weight += path->instruction_count;
+        }
+    }
+    run_put_back(&run, stack);
+    return step;
+}
+
 /* The flags are constants in each copy of this loop. */
 ALWAYS_INLINE void take_steps(struct builder *builder, struct call_stack *stack,
                               const union step *step, const union step *end, bool counts_transfers,
@@ -364,6 +474,13 @@ ALWAYS_INLINE void take_steps(struct builder *builder, struct call_stack *stack,
 {
     const struct code_path *previous = NULL;
     for (; step < end; step++) {
+        if (is_plain && stack->frames.count) {
+            const union step *const first = step;
+            step = take_usual_steps(stack, step, end, counts_transfers);
+            previous = step == first ? previous : step[-1].path;
+            if (step == end)
+                break;
+        }
         const struct code_path *path = step->path;
         if (__builtin_expect(path->kind >= STEP_RESUME, 0)) {
             stack->last = previous ? previous->last : stack->last;
