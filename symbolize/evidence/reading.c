@@ -87,34 +87,21 @@ static void count_losses(struct reading *reading, const struct perf_timed_record
     reading->evidence->throttled += type == PERF_RECORD_THROTTLE;
 }
 
-/* Probed calls that are still open are unfinished, just as if their threads had ended. */
-static void end_period(const struct reading *reading, const struct perf_timed_record *mark)
-{
-    vec_foreach (source, reading->sources)
-        if (source->kind->end_period)
-            source->kind->end_period(source->state);
-    void *probes = sources_find(reading->sources, &probe_source);
-    struct perf_timed_record exit = *mark;
-    exit.record.type = PERF_RECORD_EXIT;
-    for (size_t i = 0; probes && i < reading->evidence->machine.threads.count; i++) {
-        exit.id.tid = reading->evidence->machine.threads.items[i].tid;
-        probe_source.take_record(probes, &exit);
-    }
-}
-
 static bool pass_record(struct reading *reading, const struct perf_timed_record *timed)
 {
     if (!machine_apply(&reading->evidence->machine, timed))
         return false;
     count_losses(reading, timed);
-    struct extent_mark mark;
-    if (timed->record.type == PERF_RECORD_TEXT_POKE &&
-        extent_mark_parse(timed->record.bytes, &mark) && mark.kind == EXTENT_ENDS)
-        end_period(reading, timed);
     bool is_sound = true;
     vec_foreach (source, reading->sources)
         if (source->kind->take_record)
             is_sound &= source->kind->take_record(source->state, timed);
+    struct extent_mark mark;
+    if (timed->record.type == PERF_RECORD_TEXT_POKE &&
+        extent_mark_parse(timed->record.bytes, &mark) && mark.kind == EXTENT_ENDS)
+        vec_foreach (source, reading->sources)
+            if (source->kind->end_period)
+                source->kind->end_period(source->state);
     return is_sound && (timed->record.type != PERF_RECORD_SAMPLE || pass_sample(reading, timed));
 }
 

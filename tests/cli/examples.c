@@ -50,7 +50,7 @@ static const char *lack_for(const char *example)
     if (matches(example, "record .*-b ") &&
         !can_sample(PERF_COUNT_HW_BRANCH_MISSES, PERF_SAMPLE_BRANCH_STACK))
         return "this machine has no branch stacks";
-    if (matches(example, "--trace .*--(filter|trigger|snapshot)") &&
+    if (matches(example, "--trace .*--filter") &&
         shell("ls /sys/bus/event_source/devices | grep -E 'intel_pt|cs_etm'").status != 0)
         return "this machine has neither Intel PT nor CoreSight";
     if (matches(example, "--trace") && !has_emulator(ARCH_HOST))

@@ -277,11 +277,18 @@ static int compare_hits(const void *left, const void *right)
                                         ?: COMPARE(a->call, b->call);
 }
 
-static void end_reading(void *state)
+/* Calls that are still open are unfinished, just as if their threads had ended. */
+static void end_period(void *state)
 {
     struct probe_reader *reader = state;
     vec_foreach (thread, &reader->threads)
         end_thread(reader, thread, reader->latest_time);
+}
+
+static void end_reading(void *state)
+{
+    struct probe_reader *reader = state;
+    end_period(reader);
     vec_sort(&reader->hits, compare_hits);
     reader->log.origin_time = reader->evidence->origin_ns;
     reader->log.lost_hits = MAX_OF(reader->lost_in_rings, reader->definitions.lost_hits);
@@ -298,6 +305,7 @@ const struct evidence_source probe_source = {
     .take_record = take_record,
     .take_sample = take_sample,
     .owns_event = owns_event,
+    .end_period = end_period,
     .end_reading = end_reading,
     .want = probes_want,
     .add = probes_add,
