@@ -126,6 +126,13 @@ struct probe_definitions {
     struct breakpoint_account breakpoints;
 };
 
+static inline bool site_is_thinned(const struct probe_definitions *definitions,
+                                   const struct probe_site *site)
+{
+    return definitions->allocation_rate < 1 && site->probe != NO_ID &&
+           definitions->probes.items[site->probe].kind == PROBE_ALLOCATOR;
+}
+
 void probe_definitions_free(struct probe_definitions *definitions);
 void probe_definitions_encode(const struct probe_definitions *definitions, byte_buffer *out);
 

@@ -60,6 +60,11 @@ const char *register_kernel_name(enum arch arch, uint8_t number);
 
 uint8_t stack_pointer_register(enum arch arch);
 
+static inline uint8_t program_counter_register(enum arch arch)
+{
+    return arch == ARCH_ARM64 ? 32 : 16;
+}
+
 struct operand operand_constant(int64_t value);
 struct operand operand_register(uint8_t number);
 struct operand operand_memory(uint8_t base, int64_t displacement);

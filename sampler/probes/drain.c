@@ -88,7 +88,7 @@ const struct perf_event_attr *probe_drain_attr(const struct probe_drain *drain, 
 
 static bool thins(const struct probe_drain *drain)
 {
-    return drain->definitions->allocation_rate < 1;
+    return drain->definitions->allocation_rate < 1 && !drain->kernel_thins;
 }
 
 /* Each allocation has its own chance, so that no pattern in the program can keep step with it. */
@@ -114,7 +114,7 @@ static bool decide(struct probe_drain *drain, struct cpu_history *cpu,
     if (!hit_payload_parse(sample->raw, &payload) || payload.site >= definitions->sites.count)
         return true;
     const struct probe_site *site = &definitions->sites.items[payload.site];
-    if (site->probe == NO_ID || definitions->probes.items[site->probe].kind != PROBE_ALLOCATOR)
+    if (!site_is_thinned(definitions, site))
         return true;
     const uint64_t cfa = payload.stack_pointer + site->frame_size;
     if (cpu->last_tid != sample->id.tid || !shares_fate(cpu, site, cfa))

@@ -1,6 +1,7 @@
 /*
  * Takes the probes' records out of their rings. Of a backtrace it copies only the valid bytes, and
- * of allocations only the fraction that was asked for. The drain borrows its rings and definitions.
+ * of allocations only the fraction that was asked for, unless the kernel has chosen those already.
+ * The drain borrows its rings and definitions.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ struct probe_drain {
     struct probe_rings *rings;
     const struct probe_definitions *definitions;
     struct site_breakpoints *breakpoints; /* NULL for uprobes */
+    bool kernel_thins;                    /* so that all allocations that come are to be kept */
     struct id_map attr_of_id;
     VEC(const struct perf_event_attr *) attrs;
     VEC(struct cpu_history) cpus;

@@ -81,7 +81,7 @@ static const char *title_of(const struct probe_plan *plan, const struct probe_si
     return of_its_kind > MAX_OWN_EVENTS ? shared[probe->kind] : probe->name;
 }
 
-/* Equal for sites that can share an event. A site with a BPF program needs one to itself. */
+/* Equal for sites that can share an event, and with it any BPF program. */
 static const char *sharing_key(struct probe_events *events, const struct probe_plan *plan,
                                uint32_t site)
 {
@@ -89,6 +89,9 @@ static const char *sharing_key(struct probe_events *events, const struct probe_p
     const struct probe *probe = counted_probe(plan, defined);
     AUTO_BUFFER byte_buffer key = {0};
     buffer_printf(&key, "%d %s", probe ? (int)probe->kind : -1, title_of(plan, defined));
+    if (events->tracefs && probe && site_is_thinned(&plan->definitions, defined))
+        buffer_printf(&key, " %u %d", defined->frame_size,
+                      defined->flags & (SITE_MAY_TAIL_CALL | SITE_IS_OF_BUFFER));
     for (size_t i = 0; i < defined->value_count; i++) {
         buffer_printf(&key, " %u", defined->values[i].source);
         append_type(&defined->values[i], &key);

@@ -2,6 +2,7 @@
 
 #include "sampler/output/describe.h"
 #include "sampler/probes/anchors.h"
+#include "sampler/probes/bpf/thinning.h"
 #include "sampler/probes/breakpoints/fit.h"
 #include "sampler/probes/breakpoints/slots.h"
 #include "sampler/target/process.h"
@@ -155,6 +156,7 @@ void probing_prepare(struct probing *probing)
                                               .notices = probing->notices};
     probe_drain_init(&probing->drain, &probing->rings, &probing->events, &probing->plan.definitions,
                      breakpoints);
+    probing->drain.kernel_thins = thinning_start(&probing->plan, &probing->events);
 }
 
 bool probing_begin(struct probing *probing, const u32_vec *pids, struct error *error)

@@ -12,9 +12,9 @@
 
 #include "formats/perf/metadata.h"
 #include "sampler/plan/requests.h"
+#include "sampler/probes/bpf/indexed.h"
 #include "sampler/probes/breakpoints/lookout.h"
 #include "sampler/probes/calibration.h"
-#include "sampler/probes/indexed.h"
 #include "sampler/probes/naming.h"
 
 struct probing {

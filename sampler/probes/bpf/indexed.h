@@ -1,7 +1,7 @@
 /*
  * Values such as `table[i]`, whose address takes two registers. A uprobe cannot fetch those, so a
- * small BPF program on the site's event reads each and sends it ahead of the hit. Nothing else that
- * probes do needs BPF. Zero has nothing to read. The reader owns its descriptors.
+ * small BPF program on the site's event reads each and sends it ahead of the hit. Zero has nothing
+ * to read. The reader owns its descriptors.
  */
 #pragma once
 
