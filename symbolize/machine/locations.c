@@ -102,7 +102,7 @@ void locations_examine(struct locations *locations, uint32_t id)
         return;
     const enum blankness blankness =
         location->row ? module_rules_blankness(rules, location->link_address) : RULES_ARE_SUSPECT;
-    location->may_be_blank = blankness == RULES_MAY_BE_BLANK;
+    location->needs_check = blankness == RULES_MAY_BE_BLANK || (location->use != LOCATION_RETURN && !rules->is_go);
     if (blankness == RULES_ARE_SUSPECT)
         locations_derive(locations, id);
 }
@@ -111,7 +111,7 @@ void locations_derive(struct locations *locations, uint32_t id)
 {
     struct location *location = &locations->all.items[id];
     struct module_rules *rules = locations_rules(locations, location->module);
-    location->may_be_blank = false;
+    location->needs_check = false;
     const struct derived_frame frame =
         derive_frame(&rules->deriver, (struct frame_place){location->link_address,
                                                            location->use == LOCATION_RETURN});

@@ -293,19 +293,33 @@ static enum outcome step_in_generated_code(struct unwinder *unwinder, struct fra
     return ending(frame_chain_finish(unwinder, state) || unwinder_is_at_thread_start(unwinder));
 }
 
-static void check_blank_row(struct unwinder *unwinder, struct frame_state state)
+/* Rules that were written by hand may be wrong. If they lead nowhere, the instructions may not. */
+static void check_row(struct unwinder *unwinder, const struct frame_state *state)
 {
-    const struct cfi_row *row = unwinder_outermost(unwinder)->row;
-    if (frame_state_step(&state, unwinder->request->arch, row, &unwinder->dump) != STEP_TAKEN ||
-        !unwinder_peek(unwinder, state.pc, true).row)
-        locations_derive(unwinder->request->locations, *vec_last(unwinder->stack));
+    const enum arch arch = unwinder->request->arch;
+    struct location written = *unwinder_outermost(unwinder);
+    struct frame_state caller = *state;
+    if (frame_state_step(&caller, arch, written.row, &unwinder->dump) != STEP_TAKEN)
+        return;
+    struct location there = unwinder_peek(unwinder, caller.pc, true);
+    if (there.row || location_may_be_returned_to(&there))
+        return;
+    locations_derive(unwinder->request->locations, *vec_last(unwinder->stack));
+    caller = *state;
+    if (frame_state_step(&caller, arch, unwinder_outermost(unwinder)->row, &unwinder->dump) == STEP_TAKEN) {
+        there = unwinder_peek(unwinder, caller.pc, true);
+        if (location_follows_call(&there))
+            return;
+    }
+    written.needs_check = false;
+    *unwinder_outermost(unwinder) = written;
 }
 
 static enum outcome step_by_any_rules(struct unwinder *unwinder, struct frame_state *state,
                                       bool is_return_address)
 {
-    if (unwinder_outermost(unwinder)->may_be_blank)
-        check_blank_row(unwinder, *state);
+    if (unwinder_outermost(unwinder)->needs_check)
+        check_row(unwinder, state);
     const struct location *here = unwinder_outermost(unwinder);
     return here->is_derived ? step_without_table(unwinder, state)
            : here->row      ? step_by_table(unwinder, state, is_return_address)

@@ -1,14 +1,18 @@
-/* Unwind rules in place of a program's own, and a sample that is unwound by them. */
+/* Unwind rules or code in place of a program's own, and samples that are unwound and joined. */
 #include "tests/fuzz/fuzz.h"
 
+#include "symbolize/unwind/join/joiner.h"
 #include "symbolize/unwind/unwind.h"
 
 enum {
     WORD_COUNT = 96, /* registers, then the stack */
     STACK_ADDRESS = 0x7000000,
+    CODE_OFFSET = 0x200, /* past the headers */
     IS_ARM64 = 1,
     IS_DEBUG_FRAME = 2,
     LACKS_REGISTERS = 4,
+    IS_CODE = 8,
+    HAS_32_BITS = 16,
 };
 
 /* Most words point into the code or the stack, as chance would not have them do. */
@@ -44,18 +48,31 @@ static void unwind(struct machine *machine, enum arch arch, uint8_t variant, con
     };
     struct cursor cursor = cursor_over((struct bytes){(const uint8_t *)words, WORD_COUNT * 8});
     struct perf_sample sample = {.cpu_mode = PERF_RECORD_MISC_USER,
-                                 .user_register_abi = PERF_SAMPLE_REGS_ABI_64};
+                                 .user_register_abi = variant & HAS_32_BITS ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64};
     sample.user_registers = cursor_array(&cursor, 33, sizeof *words);
     sample.frame_chain = cursor_array(&cursor, 4, sizeof *words);
     sample.user_stack = cursor_rest(&cursor);
 
     struct locations locations;
     locations_init(&locations, machine);
+    CLEANUP(stack_table_free) struct stack_table stacks;
+    stack_table_init(&stacks);
+    struct joiner *joiner = joiner_create(&locations, &stacks);
+    struct sighted_stack sighted = {0};
     u32_vec stack = {0};
-    unwind_sample(
-        &(struct unwind_request){&locations, {machine_space(machine, 1), 1}, arch, &attr, &sample},
-        &stack);
-    FUZZ_CHECK(stack.count > 0);
+    /* The same sample with ever shorter dumps. */
+    for (; sample.user_stack.size > 64; sample.user_stack.size -= 64) {
+        unwind_and_sight(&(struct unwind_request){&locations, {machine_space(machine, 1), 1}, arch, &attr, &sample},
+            &stack, &sighted);
+        FUZZ_CHECK(stack.count > 0);
+        uint32_t id = EMPTY_STACK;
+        while (stack.count)
+            id = stack_table_push(&stacks, id, stack.items[--stack.count]);
+        joiner_add(joiner, 0, id, &sighted);
+    }
+    joiner_finish(joiner, 1000);
+    joiner_destroy(joiner);
+    vec_free(&sighted.frames);
     vec_free(&stack);
     locations_free(&locations);
 }
@@ -74,6 +91,10 @@ void fuzz(struct bytes input)
     uint64_t words[WORD_COUNT];
     for (size_t i = 0; i < WORD_COUNT; i++)
         words[i] = word_from(cursor_u16(&cursor), code_address);
+    /* The file is mapped privately. */
+    if (variant & IS_CODE)
+        cursor_copy(&cursor, (void *)module->image->contents.data + CODE_OFFSET,
+                    MIN_OF(cursor_remaining(&cursor), MIN_OF(0x1000, module->image->contents.size) - CODE_OFFSET));
     cfi_table_init(&module->eh_frame.table, cursor_rest(&cursor),
                    elf_image_section(module->image, ".eh_frame").link_address,
                    variant & IS_DEBUG_FRAME);

@@ -15,6 +15,7 @@ CALLER(aligns)
 CALLER(spills)
 CALLER(calls)
 CALLER(blank)
+CALLER(half_told)
 CALLER(obscure)
 
 int main(void)
@@ -24,6 +25,7 @@ int main(void)
     to_spills();
     to_calls();
     to_blank();
+    to_half_told();
     to_obscure();
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Assembly without unwind rules, or with blank ones. Each function counts its argument down. */
+/* Assembly without unwind rules, or with wrong ones. Each function counts its argument down. */
 #define BEGIN(name) .globl name; .type name, %function; name:
 #define END(name) .size name, . - name
 
@@ -46,6 +46,16 @@ BEGIN(blank)
     ret
     .cfi_endproc
 END(blank)
+
+BEGIN(half_told)
+    .cfi_startproc
+    push %rbx; .cfi_adjust_cfa_offset 8
+    push $0; push $0
+    COUNT
+    add $16, %rsp; pop %rbx; .cfi_adjust_cfa_offset -8
+    ret
+    .cfi_endproc
+END(half_told)
 
 /* Its frame has a size that only a register knows, by a sum that no unwinder follows. */
 BEGIN(obscure)
@@ -113,6 +123,16 @@ BEGIN(blank)
     ret
     .cfi_endproc
 END(blank)
+
+BEGIN(half_told)
+    .cfi_startproc
+    str x30, [sp, -16]!; .cfi_adjust_cfa_offset 16; .cfi_offset 30, -16
+    stp xzr, xzr, [sp, -16]!
+    COUNT
+    add sp, sp, 16; ldr x30, [sp], 16; .cfi_adjust_cfa_offset -16; .cfi_restore 30
+    ret
+    .cfi_endproc
+END(half_told)
 
 BEGIN(obscure)
     mov x1, 6; lsl x1, x1, 3; sub sp, sp, x1

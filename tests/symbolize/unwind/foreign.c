@@ -1,8 +1,11 @@
 /* Stacks through code that is not a C compiler's for this machine, or that start elsewhere. */
 #include "tests/sampler/emulated/guest.h"
+#include "tests/support/synthetic.h"
 #include "tests/symbolize/sampled.h"
 
 #include "core/base/arch.h"
+#include "core/base/cursor.h"
+#include "core/base/file.h"
 
 static void build_with_kernels(const char *source, const char *flags)
 {
@@ -10,26 +13,27 @@ static void build_with_kernels(const char *source, const char *flags)
                   test_printf("%s '%s'", flags, project_path("tests/programs/stacks/kernels.S")));
 }
 
-static void check_assembly(const char *flags)
+static void check_assembly(const char *folded)
 {
-    build_with_kernels("stacks/assembly.c", flags);
-    const char *folded = sample_stacks("./program");
     assert_stacks(folded, ";pushes$", TO_MAIN "(to_pushes|to_calls;calls);pushes$");
     assert_stacks(folded, "calls;pushes$", TO_MAIN "to_calls;calls;pushes$");
     assert_stacks(folded, ";aligns$", TO_MAIN "to_aligns;aligns$");
     assert_stacks(folded, ";spills$", TO_MAIN "to_spills;spills$");
     assert_stacks(folded, ";blank$", TO_MAIN "to_blank;blank$");
+    assert_stacks(folded, "(^|;)half_told$", TO_MAIN "to_half_told;half_told$");
     assert_stacks(folded, ";obscure$", "(main;to_obscure|\\[unknown]|^\\[truncated]);obscure$");
 }
 
 Test(foreign, assembly_keeps_its_caller)
 {
-    check_assembly("-fomit-frame-pointer");
+    build_with_kernels("stacks/assembly.c", "-fomit-frame-pointer");
+    check_assembly(sample_stacks("./program"));
 }
 
 Test(foreign, assembly_keeps_its_caller_among_frame_pointers)
 {
-    check_assembly("-fno-omit-frame-pointer");
+    build_with_kernels("stacks/assembly.c", "-fno-omit-frame-pointer");
+    check_assembly(sample_stacks("./program"));
 }
 
 Test(foreign, a_program_without_any_unwind_rules)
@@ -41,13 +45,55 @@ Test(foreign, a_program_without_any_unwind_rules)
                   TO_MAIN "interrupted;[^;]+;handler;spin$");
 }
 
+static void check_fibers(const char *(*sample)(const char *command))
+{
+    assert_stacks(sample("./program context"), "spin$", "^[^[;]+;fiber;work;spin$");
+    assert_stacks(sample("./program stub"), "spin$", "^start_fiber;fiber;work;spin$");
+    assert_stacks(sample("./program planted"), "spin$", "^after_fiber;fiber;work;spin$");
+    assert_stacks(sample("./program zero"), "spin$", "^fiber;work;spin$");
+}
+
 Test(foreign, a_fiber_has_a_whole_stack)
 {
     build_with_kernels("stacks/fibers.c", "");
-    assert_stacks(sample_stacks("./program context"), "spin$", "^[^[;]+;fiber;work;spin$");
-    assert_stacks(sample_stacks("./program stub"), "spin$", "^start_fiber;fiber;work;spin$");
-    assert_stacks(sample_stacks("./program planted"), "spin$", "^after_fiber;fiber;work;spin$");
-    assert_stacks(sample_stacks("./program zero"), "spin$", "^fiber;work;spin$");
+    check_fibers(sample_stacks);
+}
+
+static void build_for_arm64(const char *source, const char *flags)
+{
+    require_tool("aarch64-linux-gnu-gcc");
+    shell_ok("cd '%s' && aarch64-linux-gnu-gcc -O2 -static %s %s kernels.S self_sampler.c -o "
+             "'%s/program'",
+             project_path("tests/programs/stacks"), flags, source, scratch_dir());
+}
+
+static const char *sample_arm64(const char *command)
+{
+    const char *emulator = ARCH_HOST == ARCH_ARM64 ? "env" : "qemu-aarch64";
+    require_tool(emulator);
+    shell_ok("%s %s", emulator, command);
+    AUTO_BUFFER byte_buffer states = {0};
+    struct error error;
+    cr_assert(file_read("states", &states, &error));
+    struct synthetic recording = {.metadata.machine = "aarch64"};
+    synthetic_event(&recording, "cpu-clock", 0x1ffffffff);
+    synthetic_map(&recording, 1, 0x400000, 0x400000, 0, test_printf("%s/program", scratch_dir()));
+    for (struct cursor cursor = cursor_over(buffer_bytes(&states)); cursor_remaining(&cursor);)
+        synthetic_sample(&recording, (struct synthetic_sample){.pid = 1, .user_state = cursor_bytes(&cursor, cursor_u64(&cursor))});
+    synthetic_write(&recording, "tracer.data");
+    return folded_stacks("");
+}
+
+Test(foreign, arm64_on_any_host)
+{
+    build_for_arm64("assembly.c", "");
+    check_assembly(sample_arm64("./program"));
+    build_for_arm64("fibers.c", "");
+    check_fibers(sample_arm64);
+    build_for_arm64("deep.c", "-fomit-frame-pointer");
+    const char *folded = sample_arm64("./program tagged");
+    cr_assert_gt(folded_weight(folded, TO_MAIN "left;(descend;){100}under_left$"), 0);
+    cr_assert_eq(folded_weight(folded, "left;.*under_right|right;.*under_left"), 0);
 }
 
 #if defined(__x86_64__)
