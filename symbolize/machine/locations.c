@@ -102,7 +102,8 @@ void locations_examine(struct locations *locations, uint32_t id)
         return;
     const enum blankness blankness =
         location->row ? module_rules_blankness(rules, location->link_address) : RULES_ARE_SUSPECT;
-    location->needs_check = blankness == RULES_MAY_BE_BLANK || (location->use != LOCATION_RETURN && !rules->is_go);
+    location->needs_check =
+        blankness == RULES_MAY_BE_BLANK || (location->use != LOCATION_RETURN && !rules->is_go);
     if (blankness == RULES_ARE_SUSPECT)
         locations_derive(locations, id);
 }

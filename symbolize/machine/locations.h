@@ -35,7 +35,7 @@ struct location {
 
     /* The rest is for the unwinder, and is set by locations_examine(). */
     bool is_examined : 1;
-    bool is_derived : 1;   /* its row is from its instructions, and may be wrong */
+    bool is_derived : 1;  /* its row is from its instructions, and may be wrong */
     bool needs_check : 1; /* its row is to be checked by locations_derive() if it misleads */
     bool has_way_out : 1;
     bool never_returns : 1;

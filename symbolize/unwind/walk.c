@@ -306,7 +306,8 @@ static void check_row(struct unwinder *unwinder, const struct frame_state *state
         return;
     locations_derive(unwinder->request->locations, *vec_last(unwinder->stack));
     caller = *state;
-    if (frame_state_step(&caller, arch, unwinder_outermost(unwinder)->row, &unwinder->dump) == STEP_TAKEN) {
+    if (frame_state_step(&caller, arch, unwinder_outermost(unwinder)->row, &unwinder->dump) ==
+        STEP_TAKEN) {
         there = unwinder_peek(unwinder, caller.pc, true);
         if (location_follows_call(&there))
             return;

@@ -48,7 +48,9 @@ static void unwind(struct machine *machine, enum arch arch, uint8_t variant, con
     };
     struct cursor cursor = cursor_over((struct bytes){(const uint8_t *)words, WORD_COUNT * 8});
     struct perf_sample sample = {.cpu_mode = PERF_RECORD_MISC_USER,
-                                 .user_register_abi = variant & HAS_32_BITS ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64};
+                                 .user_register_abi = variant & HAS_32_BITS
+                                                          ? PERF_SAMPLE_REGS_ABI_32
+                                                          : PERF_SAMPLE_REGS_ABI_64};
     sample.user_registers = cursor_array(&cursor, 33, sizeof *words);
     sample.frame_chain = cursor_array(&cursor, 4, sizeof *words);
     sample.user_stack = cursor_rest(&cursor);
@@ -62,7 +64,9 @@ static void unwind(struct machine *machine, enum arch arch, uint8_t variant, con
     u32_vec stack = {0};
     /* The same sample with ever shorter dumps. */
     for (; sample.user_stack.size > 64; sample.user_stack.size -= 64) {
-        unwind_and_sight(&(struct unwind_request){&locations, {machine_space(machine, 1), 1}, arch, &attr, &sample},
+        unwind_and_sight(
+            &(struct unwind_request){
+                &locations, {machine_space(machine, 1), 1}, arch, &attr, &sample},
             &stack, &sighted);
         FUZZ_CHECK(stack.count > 0);
         uint32_t id = EMPTY_STACK;
@@ -93,8 +97,9 @@ void fuzz(struct bytes input)
         words[i] = word_from(cursor_u16(&cursor), code_address);
     /* The file is mapped privately. */
     if (variant & IS_CODE)
-        cursor_copy(&cursor, (void *)module->image->contents.data + CODE_OFFSET,
-                    MIN_OF(cursor_remaining(&cursor), MIN_OF(0x1000, module->image->contents.size) - CODE_OFFSET));
+        cursor_copy(&cursor, elf_rawfile(module->image->elf, NULL) + CODE_OFFSET,
+                    MIN_OF(cursor_remaining(&cursor),
+                           module->image->segments.items[0].file_size - CODE_OFFSET));
     cfi_table_init(&module->eh_frame.table, cursor_rest(&cursor),
                    elf_image_section(module->image, ".eh_frame").link_address,
                    variant & IS_DEBUG_FRAME);

@@ -79,7 +79,9 @@ static const char *sample_arm64(const char *command)
     synthetic_event(&recording, "cpu-clock", 0x1ffffffff);
     synthetic_map(&recording, 1, 0x400000, 0x400000, 0, test_printf("%s/program", scratch_dir()));
     for (struct cursor cursor = cursor_over(buffer_bytes(&states)); cursor_remaining(&cursor);)
-        synthetic_sample(&recording, (struct synthetic_sample){.pid = 1, .user_state = cursor_bytes(&cursor, cursor_u64(&cursor))});
+        synthetic_sample(&recording,
+                         (struct synthetic_sample){
+                             .pid = 1, .user_state = cursor_bytes(&cursor, cursor_u64(&cursor))});
     synthetic_write(&recording, "tracer.data");
     return folded_stacks("");
 }
