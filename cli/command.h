@@ -50,6 +50,7 @@ extern const struct command *const all_commands[];
 
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command browse_command;
 extern const struct command export_command;
 extern const struct command pack_command;
 extern const struct command stat_command;

@@ -1,4 +1,3 @@
-#include "cli/browser/browser.h"
 #include "cli/command.h"
 #include "cli/terminal/pager.h"
 #include "cli/terminal/terminal.h"

@@ -24,6 +24,7 @@ compare_decoders() {
     times_as_fast one-job libipt
     times_as_fast all-jobs perf
     times_as_fast all-jobs one-job
+    serial_share report --dispatch
     figure 'peak memory in MB' "$(cat all-jobs.memory) * 1024 / 1e6"
 }
 

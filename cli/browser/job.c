@@ -39,6 +39,7 @@ static void *run_job(void *context)
 {
     struct job *job = context;
     struct stage *stage = job->scene->stage;
+    const struct profile *const shown = job->scene->base;
     if (job->filters)
         job->new_scene = scene_create(stage, job->filters, &job->error);
     struct scene *scene = job->filters ? job->new_scene : job->scene;
@@ -48,7 +49,7 @@ static void *run_job(void *context)
         scene_destroy(job->new_scene);
         job->new_scene = NULL;
     }
-    const struct profile *const needed[] = {stage->whole, job->scene->base,
+    const struct profile *const needed[] = {stage->whole, shown,
                                             job->new_scene ? job->new_scene->base : NULL};
     analyzer_keep_only(stage->analysis->analyzer, needed, ARRAY_COUNT(needed));
     return NULL;

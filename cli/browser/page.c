@@ -77,8 +77,8 @@ void page_append_cell(const struct page *page, uint32_t row, size_t column, byte
         buffer_append_text(out, cell.text ?: "");
     } else if (kind == COLUMN_SHARE || kind == COLUMN_DECIMAL) {
         buffer_printf(out, kind == COLUMN_SHARE ? "%.2f%%" : "%.1f", cell.number);
-    } else if (kind == COLUMN_ADDRESS || kind == COLUMN_LINE) {
-        buffer_printf(out, kind == COLUMN_ADDRESS ? "%" PRIx64 : "%" PRIu64, whole);
+    } else if (kind == COLUMN_LABEL) {
+        buffer_printf(out, "%" PRIu64, whole);
     } else {
         buffer_append_text(out, (kind == COLUMN_TIME    ? duration_text
                                  : kind == COLUMN_BYTES ? size_text
@@ -98,7 +98,7 @@ static size_t cell_width(enum column_kind kind, struct cell cell)
     if (kind == COLUMN_SHARE || kind == COLUMN_TIME || kind == COLUMN_BYTES)
         return WIDEST_SCALED;
     size_t digits = 1;
-    for (uint64_t rest = whole_number(cell.number); (rest /= kind == COLUMN_ADDRESS ? 16 : 10);)
+    for (uint64_t rest = whole_number(cell.number); (rest /= 10);)
         digits++;
     return digits + (kind == COLUMN_COUNT ? (digits - 1) / 3 : kind == COLUMN_DECIMAL ? 3 : 0);
 }

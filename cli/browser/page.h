@@ -19,8 +19,7 @@ enum column_kind {
     COLUMN_DECIMAL,
     COLUMN_TIME,
     COLUMN_BYTES,
-    COLUMN_ADDRESS,
-    COLUMN_LINE,
+    COLUMN_LABEL,    /* a number that is no amount, such as a line */
     COLUMN_FUNCTION, /* from here on they are text */
     COLUMN_TEXT,
     COLUMN_PLACE, /* a file, with its line as the number */
@@ -71,18 +70,18 @@ struct row_maker {
 };
 
 struct page {
-    enum page_layout layout;
     const char *title;
     const char *other_form; /* what flipping it gives; or NULL */
     string_vec paragraphs;
-    bool keeps_order; /* so it cannot be sorted */
     struct row_maker maker;
+    enum page_layout layout;
+    bool keeps_order; /* so it cannot be sorted */
+    bool is_nested;
 
     struct page_column columns[MAX_PAGE_COLUMNS];
     size_t column_count;
     size_t main_column;
     size_t widest[MAX_PAGE_COLUMNS]; /* zero for a column without a cell */
-    bool is_nested;
     VEC(struct row) rows;
     VEC(struct cell) cells;
     struct string_pool texts;
@@ -90,11 +89,11 @@ struct page {
     uint32_t cursor;
     uint32_t zoom;      /* the row that fills a flame graph */
     size_t sort_number; /* one more than the column; zero for the order in which rows came */
-    bool is_reversed;
     size_t scroll;
     size_t shown_height; /* when it was last drawn */
     size_t shown_width;
     bool shows_column[MAX_PAGE_COLUMNS];
+    bool is_reversed;
 };
 
 /* `columns` may be NULL. */

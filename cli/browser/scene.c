@@ -112,6 +112,8 @@ struct scene *scene_create(struct stage *stage, const struct filters *filters, s
     const struct view view = scene_usual_view(scene, VIEW_FUNCTIONS);
     scene->totals = describe_totals(&view);
     AUTO_BUFFER byte_buffer options = {0};
+    if (analysis->query.event)
+        buffer_printf(&options, " --event %s", analysis->query.event);
     analysis_append_filters(analysis, &options);
     scene->options = xstrdup(buffer_text(&options));
     return scene;
@@ -162,5 +164,8 @@ struct view scene_view(struct scene *scene, enum view_kind kind, struct error *e
 struct view scene_usual_view(struct scene *scene, enum view_kind kind)
 {
     struct error impossible;
-    return scene_view(scene, kind, &impossible);
+    const struct view view = scene_view(scene, kind, &impossible);
+    if (!view.report)
+        abort();
+    return view;
 }

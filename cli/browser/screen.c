@@ -108,9 +108,9 @@ static void choose_colors(void)
     if (!terminal.is_colored)
         return;
     const short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
-    for (short style = STYLE_HOT; style <= STYLE_SOURCE; style++)
-        init_pair(style, styles[style], background);
-    for (short tint = TINT_NATIVE; tint < TINTS; tint++)
+    for (int style = STYLE_HOT; style <= STYLE_SOURCE; style++)
+        init_pair((short)style, styles[style], background);
+    for (int tint = TINT_NATIVE; tint < TINTS; tint++)
         init_pair((short)(FIRST_TINT_PAIR + tint), COLORS >= 256 ? 16 : COLOR_BLACK,
                   (short)(COLORS >= 256 ? tints[tint].of_256 : tints[tint].of_8));
 }

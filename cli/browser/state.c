@@ -132,8 +132,7 @@ void browser_take_back_filter(struct browser *browser)
         /* Those of the command line. */
         const struct query *query = &browser->scene->filters.query;
         browser_filter(browser,
-                       (struct filters){.query = {.event = query->event,
-                                                  .roles = query->roles,
+                       (struct filters){.query = {.roles = query->roles,
                                                   .collapses_recursion = query->collapses_recursion,
                                                   .details = query->details}},
                        false);

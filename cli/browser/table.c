@@ -131,7 +131,7 @@ static void draw_row(const struct page *page, uint32_t id, struct area line,
         struct ink side = {.style = row->style, .is_selected = ink.is_selected};
         if (kind == COLUMN_SHARE && !row->style)
             side.style = style_of_share(page_cell(page, id, i).number);
-        if (kind == COLUMN_ADDRESS || kind == COLUMN_LINE)
+        if (kind == COLUMN_LABEL)
             side.style = STYLE_FAINT;
         if (i == page->main_column)
             draw_main_cell(page, row, buffer_text(&text), (struct area){line.top, 1, width}, x,

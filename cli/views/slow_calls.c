@@ -10,7 +10,7 @@ enum {
     CAUSE_FRAMES = 5,
 };
 
-static const char *const CAUSE_NAMES[CAUSE_KINDS] = {"ran", "blocked", "unseen"};
+const char *const CAUSE_NAMES[CAUSE_KINDS] = {"ran", "blocked", "unseen"};
 
 struct short_text corrected_time_text(struct corrected_time time)
 {

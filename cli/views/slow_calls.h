@@ -7,6 +7,8 @@
 /* A time, or "< BOUND" if it is too short to measure. */
 struct short_text corrected_time_text(struct corrected_time time);
 
+extern const char *const CAUSE_NAMES[CAUSE_KINDS];
+
 void print_call_durations(const struct view *view);
 void print_slow_calls(const struct view *view, const struct probe_totals *totals);
 

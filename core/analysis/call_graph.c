@@ -64,7 +64,7 @@ static struct call_node *gather(struct gatherer *gatherer, uint32_t stack, uint6
                                                              id_pair(frame->function, frame->line))
                                               : gatherer->graph->function[stack];
     uint32_t id = id_map_get(&gatherer->index, key);
-    if (id == NO_ID) {
+    if (id >= gatherer->nodes.count) {
         id_map_put(&gatherer->index, key, id = (uint32_t)gatherer->nodes.count);
         vec_push(&gatherer->nodes,
                  (struct call_node){

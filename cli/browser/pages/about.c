@@ -84,8 +84,8 @@ struct page *threads_page(struct scene *scene, const struct link *link, struct e
     vec_sort(&all.threads, compare_threads);
     struct page *page =
         page_create(COLUMNS_OF(COLUMN("Cost", column_for(selection_event(&unfiltered)->unit)),
-                               COLUMN("Samples", COLUMN_COUNT), COLUMN("Thread", COLUMN_LINE),
-                               OPTIONAL_COLUMN("Process", COLUMN_LINE), MAIN_COLUMN("Name")));
+                               COLUMN("Samples", COLUMN_COUNT), COLUMN("Thread", COLUMN_LABEL),
+                               OPTIONAL_COLUMN("Process", COLUMN_LABEL), MAIN_COLUMN("Name")));
     add_thread_choice(page, scene, NULL,
                       (struct thread_row){0, all.totals.samples, all.totals.weight}, "all threads",
                       0, 0);

@@ -6,6 +6,8 @@
 #include "core/base/text.h"
 #include "core/profile/shown_names.h"
 
+#include <inttypes.h>
+
 enum {
     TAB_WIDTH = 4,
     MAX_OPEN_TARGETS = 8,
@@ -182,7 +184,7 @@ struct page *source_page(struct scene *scene, const struct link *link, struct er
     const char *file = is_placed ? link->file : frame_of(&lister, hottest)->file;
     struct page *page = lister.page =
         page_create(COLUMNS_OF(SHARE_COLUMN("Self"), SHARE_COLUMN("Total"),
-                               COLUMN("Line", COLUMN_LINE), MAIN_COLUMN("Source")));
+                               COLUMN("Line", COLUMN_LABEL), MAIN_COLUMN("Source")));
     page->title = path_base_name(file);
     page->keeps_order = true;
     if (source_cache_line(&scene->stage->sources, file, 1))
@@ -249,7 +251,7 @@ static uint32_t add_instruction(struct page *page, const struct scene *scene,
         CELLS(NUMBER(scene_share(scene, instruction->cost.self)),
               NUMBER(scene_share(scene, instruction->cost.total)),
               NUMBER(counts_runs ? instruction->cost.self : 0),
-              NUMBER(annotated_address(profile, instruction)),
+              TEXT(page_text(page, "%" PRIx64, annotated_address(profile, instruction))),
               TEXT(page_text(page, "%s%s%s", code ? code->text : "(its code is not at hand)",
                              calls ? "  " : "", calls ? link.name : ""))));
     if (instruction->site)
@@ -314,7 +316,7 @@ struct page *code_page(struct scene *scene, const struct link *link, struct erro
     }
     struct page *page = page_create(COLUMNS_OF(
         SHARE_COLUMN("Self"), SHARE_COLUMN("Total"), OPTIONAL_COLUMN("Runs", COLUMN_COUNT),
-        COLUMN("Address", COLUMN_ADDRESS), MAIN_COLUMN("Instruction")));
+        COLUMN("Address", COLUMN_LABEL), MAIN_COLUMN("Instruction")));
     page->keeps_order = true;
     page_say(page, "%s in %s: %.2f%% self, %.2f%% total%s", link->name, link->module,
              scene_share(scene, annotation.cost.self), scene_share(scene, annotation.cost.total),

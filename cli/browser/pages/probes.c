@@ -26,14 +26,18 @@ struct page *probes_page(struct scene *scene, const struct link *link, struct er
                                OPTIONAL_COLUMN("99%", COLUMN_TIME), COLUMN("Longest", COLUMN_TIME),
                                OPTIONAL_COLUMN("Exclusive", COLUMN_TIME), MAIN_COLUMN("Probe")));
     AUTO_BUFFER byte_buffer text = {0};
-    describe_probe_losses(&view.profile->probes, &text);
+    const struct probe_log *log = &view.profile->probes;
+    describe_probe_losses(log, &text);
+    if (log->calls.count && log->call_cost_ns)
+        buffer_printf(&text, " Probes add about %s to a call, which is taken off the times.",
+                      duration_text(log->call_cost_ns).text);
     page_say(page, "%s", buffer_text(&text));
     vec_foreach (totals, &view.report->probes.probes)
         page_add(page, ROOT_ROW, (struct link){.kind = LINK_PROBE, .name = totals->probe.name},
-                 CELLS(NUMBER(totals->hits), NUMBER(totals->times.inclusive_ns),
+                 CELLS(NUMBER(totals->hits), time_cell(totals->inclusive),
                        time_cell(totals->percentiles[CALL_P50]),
                        time_cell(totals->percentiles[CALL_P99]),
-                       time_cell(totals->percentiles[CALL_MAX]), NUMBER(totals->times.exclusive_ns),
+                       time_cell(totals->percentiles[CALL_MAX]), time_cell(totals->exclusive),
                        TEXT(totals->probe.name)));
     vec_foreach (kind, &view.report->probes.spans.kinds) {
         const uint32_t row = page_add(
@@ -73,12 +77,11 @@ static void add_slow_calls(struct page *page, const struct view *view,
                 cause->frames.count
                     ? link_to_frame(LINK_FUNCTION, view->profile, cause->frames.items[0])
                     : (struct link){0};
-            page_add(page, row, origin,
-                     CELLS(NUMBER(0), NUMBER(cause->ns),
-                           TEXT(page_text(page, "%s %s",
-                                          (const char *[]){"ran", "blocked", "unseen"}[cause->kind],
-                                          buffer_text(&place))),
-                           PLACE(origin.file, origin.line)));
+            page_add(
+                page, row, origin,
+                CELLS(NUMBER(0), NUMBER(cause->ns),
+                      TEXT(page_text(page, "%s %s", CAUSE_NAMES[cause->kind], buffer_text(&place))),
+                      PLACE(origin.file, origin.line)));
         }
     }
 }

@@ -80,7 +80,7 @@ struct page *pauses_page(struct scene *scene, const struct link *link, struct er
     const struct pause_report *report = &view.report->pauses;
     struct page *page =
         page_create(COLUMNS_OF(COLUMN("Pause", COLUMN_TIME), COLUMN("At", COLUMN_TIME),
-                               OPTIONAL_COLUMN("Thread", COLUMN_LINE), COLUMN("Kind", COLUMN_TEXT),
+                               OPTIONAL_COLUMN("Thread", COLUMN_LABEL), COLUMN("Kind", COLUMN_TEXT),
                                FUNCTION_COLUMN("Set off by"), SOURCE_COLUMN));
     AUTO_BUFFER byte_buffer text = {0};
     describe_pauses(&view, &text);
