@@ -18,4 +18,4 @@ beside_first() {
 }
 
 beside_first clang clang-19 -O2 -c "$bench/programs/children.c" -o /dev/null
-! find_julia || beside_first Julia julia --startup-file=no "$bench/programs/julia/calls.jl" 0.01
+! find_julia || beside_first Julia julia --startup-file=no -e 'println(sum(Any[1, 2.0, 3 // 4]))'

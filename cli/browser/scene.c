@@ -23,13 +23,26 @@ void filters_free(struct filters *filters)
     vec_free(&filters->query.hidden);
 }
 
-/* A sample is a moment, but a wait lasts as long as its weight. */
+/* Wall-clock time passes evenly, so its part on the CPU is what shows activity. */
+static uint32_t active_event(const struct selection *selection)
+{
+    const struct profile *profile = &selection->profile;
+    for (uint32_t i = 0; selection_event(selection)->time == TIME_WALL && i < profile->events.count;
+         i++)
+        if (profile->events.items[i].unit == UNIT_NANOSECONDS &&
+            profile->events.items[i].time == TIME_ON_CPU)
+            return i;
+    return selection->event;
+}
+
+/* A count is of a moment, but a time lasts as long as its weight. */
 static void add_slices(struct activity *activity, const struct selection *selection,
                        uint64_t origin_time)
 {
-    const struct profile_event *event = selection_event(selection);
+    const uint32_t id = active_event(selection);
+    const struct profile_event *event = &selection->profile.events.items[id];
     vec_foreach (slice, &selection->profile.timeline) {
-        if (slice->event != selection->event || slice->time == 0)
+        if (slice->event != id || slice->time == 0)
             continue;
         const uint64_t end_ns = slice->time - MIN_OF(slice->time, origin_time);
         const uint64_t length_ns = event->unit == UNIT_NANOSECONDS ? slice->weight : 0;

@@ -310,7 +310,7 @@ const struct command_option record_option_table[] = {
     {"count", 'c', "PERIOD", .apply = set_period, .help = "one sample every PERIOD events instead"},
     {"call-graph", 0, "MODE", .apply = set_call_graph, .choices = "dwarf fp lbr none",
      .help = "dwarf[,BYTES]: copy the top of the stack\n"
-             "  (the default, with 32768 bytes)\n"
+             "  (the default, with 49152 bytes)\n"
              "fp: follow frame pointers\n"
              "lbr: take the calls that an Intel CPU remembers\n"
              "none: record no callers"},

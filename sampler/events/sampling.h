@@ -14,7 +14,7 @@ enum call_graph {
 enum {
     DEFAULT_FREQUENCY_HZ = 999,    /* out of step with work that recurs every millisecond */
     HIGHEST_FREQUENCY = INT32_MAX, /* stands for what the kernel allows */
-    DEFAULT_STACK_DUMP_SIZE = 32768,
+    DEFAULT_STACK_DUMP_SIZE = 49152,
     TRACEPOINT_STACK_DUMP_SIZE = 8192, /* they come in bursts */
     MAX_STACK_DUMP_SIZE = 65528,
 };

@@ -240,7 +240,8 @@ Test(browser_pages, probes_lead_to_the_time_of_a_slow_call)
     wait_for("%s - at%s in thread", time_in(slowest, "duration_ns"), time_in(slowest, "start_ns"));
     wait_for(" rebuild_index");
     press("Enter");
-    const json_t *within = report_json(test_printf("--time %s", json_text(slowest, "time")));
+    const json_t *within = report_json(test_printf(
+        "--time %s --thread %d", json_text(slowest, "time"), (int)json_u64(slowest, "thread")));
     wait_for("\n%s of wall-clock", time_in(named(within, "events", "wall-clock"), "period") + 1);
     wait_for("Self Total Function");
     browser_quit();

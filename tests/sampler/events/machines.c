@@ -19,7 +19,7 @@ Test(machines, the_default_is_cycles_with_a_stack_dump)
     cr_assert_str_eq(run.notices, "");
     cr_assert_eq(run.totals.samples, STAND_IN_CPUS);
     const struct perf_event_attr *attr = &stand_in_event_of_type(machine, PERF_TYPE_HARDWARE)->attr;
-    cr_assert(attr->freq && attr->sample_freq == 999 && attr->sample_stack_user == 32768);
+    cr_assert(attr->freq && attr->sample_freq == 999 && attr->sample_stack_user == 49152);
     cr_assert(attr->inherit && attr->enable_on_exec && !attr->exclude_kernel);
 }
 

@@ -63,7 +63,7 @@ Test(affinity, samples_get_it_on_the_cpus_of_all_running_threads)
     stand_in_set_file(machine, "/proc/4242/task/4242/status", "Cpus_allowed_list:\t3");
     stand_in_set_file(machine, "/proc/4242/task/4243/status", "Cpus_allowed_list:\t40,70-80");
     assert_unsaid(notices_of(machine, (struct record_options){0}), "limited");
-    cr_assert(buffers[3].data_size == 4 * MIB && buffers[HOME].data_size == 4 * MIB);
+    cr_assert(buffers[3].data_size == 8 * MIB && buffers[HOME].data_size == 8 * MIB);
     cr_assert(buffers[AWAY].data_size >= 128 * KIB && buffers[AWAY].data_size < MIB);
 }
 
