@@ -257,14 +257,18 @@ static void append_ending(enum arch arch, uint32_t outcomes, uint64_t runtime_ad
 struct channel_view {
     uint32_t chunks_written;
     struct progress progress;
-    uint64_t runtime_address;
+    struct position position;
 };
 
 static struct channel_view look_at(const struct channel *channel)
 {
     struct channel_view view = {.chunks_written = channel->chunks_written};
-    view.progress = progress_unpack(channel->progress);
-    view.runtime_address = channel->runtime_address;
+    const uint64_t progress = channel->progress;
+    const uint64_t position = channel->position;
+    view.progress = progress_unpack(progress);
+    view.position = position && channel->progress == progress
+                        ? position_unpack(position)
+                        : (struct position){.outcomes = NO_OUTCOMES};
     return view;
 }
 
@@ -275,17 +279,14 @@ static bool take_whole_trace(struct collector *collector, struct channel *channe
     const struct progress progress = view.progress;
     if (!take_chunks(collector, channel, view.chunks_written, error))
         return false;
-    if (progress.chunk_number != view.chunks_written % PROGRESS_CHUNK_NUMBERS || progress.size == 0)
+    if (progress.chunk_number != view.chunks_written || progress.size == 0)
         return true;
     if (progress.size > CHUNK_SIZE)
         return fail_as_damaged(error);
     byte_buffer *chunk = &collector->scratch;
     chunk->count = 0;
     buffer_append(chunk, channel->chunks[view.chunks_written % CHUNKS_PER_CHANNEL], progress.size);
-    append_ending(collector->arch, progress.outcomes,
-                  (uint32_t)view.runtime_address == progress.address_low_bits ? view.runtime_address
-                                                                              : 0,
-                  chunk);
+    append_ending(collector->arch, view.position.outcomes, view.position.runtime_address, chunk);
     const bool is_written =
         write_chunk(collector, channel, buffer_bytes(chunk), session_time(), error);
     buffer_of(collector, channel)->is_ahead = true;

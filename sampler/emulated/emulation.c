@@ -274,7 +274,7 @@ static bool has_survivors(void *state, uint64_t *progress)
         if (channel->state == CHANNEL_FREE || channel->pid <= 0)
             continue;
         is_found = is_found || kill(channel->pid, 0) == 0 || errno != ESRCH;
-        *progress += channel->progress;
+        *progress += channel->progress + channel->position;
     }
     return is_found;
 }

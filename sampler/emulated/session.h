@@ -80,9 +80,11 @@ struct channel {
     uint64_t chunk_end_times[CHUNKS_PER_CHANNEL];
     uint32_t chunk_phases[CHUNKS_PER_CHANNEL];
 
-    _Atomic uint32_t rest;            /* enum thread_rest */
-    _Atomic uint64_t progress;        /* see progress_pack() */
-    _Atomic uint64_t runtime_address; /* of the running block; zero in the kernel */
+    _Atomic uint32_t rest; /* enum thread_rest */
+
+    /* Most blocks change only the position. It is zero while the progress changes. */
+    _Atomic uint64_t progress; /* see progress_pack() */
+    _Atomic uint64_t position; /* see position_pack() */
 
     struct next_program next_program;
     uint8_t records[RECORD_RING_SIZE]; /* whole perf records */
@@ -130,29 +132,38 @@ struct session {
     struct channel channels[MAX_CHANNELS];
 };
 
-/* The state of the chunk that a thread is writing. */
+/* How much of which chunk a thread has written. */
 struct progress {
-    uint32_t chunk_number; /* modulo PROGRESS_CHUNK_NUMBERS */
+    uint32_t chunk_number;
     uint32_t size;
-    uint32_t outcomes;         /* as in struct packet_stream */
-    uint32_t address_low_bits; /* to tell whether `runtime_address` is of the same instant */
 };
 
-enum {
-    PROGRESS_CHUNK_NUMBERS = 16
+/* Where the thread has come to since the last of those bytes. */
+struct position {
+    uint64_t runtime_address; /* of the running block; zero in the kernel */
+    uint32_t outcomes;        /* as in struct packet_stream, and so never zero */
 };
 
-/* In one word, so that it changes all at once. */
+/* Each is one word, so that it changes all at once. */
 static inline uint64_t progress_pack(struct progress progress)
 {
-    return (uint64_t)progress.chunk_number << 60 | (uint64_t)progress.size << 40 |
-           (uint64_t)progress.outcomes << 32 | progress.address_low_bits;
+    return (uint64_t)progress.chunk_number << 32 | progress.size;
 }
 
 static inline struct progress progress_unpack(uint64_t word)
 {
-    return (struct progress){(uint32_t)(word >> 60), (uint32_t)(word >> 40) & 0xfffff,
-                             (uint8_t)(word >> 32), (uint32_t)word};
+    return (struct progress){(uint32_t)(word >> 32), (uint32_t)word};
+}
+
+static inline uint64_t position_pack(struct position position)
+{
+    return position.runtime_address << 8 | position.outcomes;
+}
+
+/* x86's vsyscall page is at a negative address. */
+static inline struct position position_unpack(uint64_t word)
+{
+    return (struct position){(uint64_t)((int64_t)word >> 8), (uint8_t)word};
 }
 
 /* NULL with errno set on failure. */

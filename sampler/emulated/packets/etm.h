@@ -39,11 +39,14 @@ static ALWAYS_INLINE void etm_flush(struct packet_stream *stream)
     stream->outcomes = NO_OUTCOMES;
 }
 
-static ALWAYS_INLINE void etm_put_outcome(struct packet_stream *stream, bool is_taken)
+/* True if it has written a packet. */
+static ALWAYS_INLINE bool etm_put_outcome(struct packet_stream *stream, bool is_taken)
 {
-    stream->outcomes = stream->outcomes << 1 | is_taken;
-    if (stream->outcomes >> ETM_OUTCOMES_PER_PACKET)
-        etm_flush(stream);
+    stream->outcomes = stream->outcomes * 2 + is_taken;
+    if (LIKELY(stream->outcomes < 1 << ETM_OUTCOMES_PER_PACKET))
+        return false;
+    etm_flush(stream);
+    return true;
 }
 
 /* Bits 8:2 and 15:9 take a byte each, and the rest stay where they are. */

@@ -22,8 +22,8 @@ enum {
 /* The calls whose returns may be compressed. */
 struct pt_return_stack {
     uint32_t top;
-    uint32_t depth;
     uint64_t runtime_addresses[PT_RETURN_STACK_SIZE];
+    uint32_t depth; /* beside `top`, both would be loaded as one, which waits for their stores */
 };
 
 static ALWAYS_INLINE void pt_flush(struct packet_stream *stream)
@@ -33,11 +33,14 @@ static ALWAYS_INLINE void pt_flush(struct packet_stream *stream)
     stream->outcomes = NO_OUTCOMES;
 }
 
-static ALWAYS_INLINE void pt_put_outcome(struct packet_stream *stream, bool is_taken)
+/* True if it has written a packet. */
+static ALWAYS_INLINE bool pt_put_outcome(struct packet_stream *stream, bool is_taken)
 {
-    stream->outcomes = stream->outcomes << 1 | is_taken;
-    if (stream->outcomes >> PT_OUTCOMES_PER_PACKET)
-        pt_flush(stream);
+    stream->outcomes = stream->outcomes * 2 + is_taken;
+    if (LIKELY(stream->outcomes < 1 << PT_OUTCOMES_PER_PACKET))
+        return false;
+    pt_flush(stream);
+    return true;
 }
 
 /* A TIP, TIP.PGE or FUP, without the high bytes that repeat those of the last address. */
@@ -63,18 +66,21 @@ static ALWAYS_INLINE void pt_note_call(struct pt_return_stack *stack, uint64_t r
     stack->depth += stack->depth < PT_RETURN_STACK_SIZE;
 }
 
-/* Decoders disagree on whether an uncompressed return pops, so nothing older is relied on. */
-static ALWAYS_INLINE void pt_put_return(struct packet_stream *stream, struct pt_return_stack *stack,
+/*
+ * True if it has written a packet. Decoders disagree on whether an uncompressed return pops, so
+ * nothing older is relied on.
+ */
+static ALWAYS_INLINE bool pt_put_return(struct packet_stream *stream, struct pt_return_stack *stack,
                                         uint64_t target)
 {
     if (stack->depth && stack->runtime_addresses[stack->top % PT_RETURN_STACK_SIZE] == target) {
         stack->top--;
         stack->depth--;
-        pt_put_outcome(stream, true);
-    } else {
-        stack->depth = 0;
-        pt_put_address(stream, PT_TIP, target);
+        return pt_put_outcome(stream, true);
     }
+    stack->depth = 0;
+    pt_put_address(stream, PT_TIP, target);
+    return true;
 }
 
 static inline void pt_put_time(struct packet_stream *stream, uint64_t time)

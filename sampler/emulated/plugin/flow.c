@@ -6,58 +6,69 @@
 #include "sampler/emulated/plugin/trigger.h"
 #include "sampler/emulated/plugin/vdso.h"
 
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* What it did to the trace that one block led to another. */
+enum step {
+    STEP_IMPOSSIBLE,
+    STEP_QUIET, /* at most an outcome, which waits for its packet */
+    STEP_WRITTEN,
+};
 
-/* These write that `from` has run to its end and led to `to`. False if it cannot have. */
-static ALWAYS_INLINE bool follow_pt(struct thread *thread, const struct block *from, uint64_t to)
+static ALWAYS_INLINE enum step step_of(bool has_written)
+{
+    return has_written ? STEP_WRITTEN : STEP_QUIET;
+}
+
+/* These write that `from` has run to its end and led to `to`, commonest first. */
+static ALWAYS_INLINE enum step follow_pt(struct thread *thread, const struct block *from,
+                                         uint64_t to)
 {
     struct packet_stream *stream = &thread->stream;
     const enum branch_kind kind = from->branch.kind;
-    const bool is_target = to == from->branch.target;
-    if (kind == BRANCH_CONDITIONAL) {
-        const bool is_taken = to != from->end;
-        if (UNLIKELY(is_taken & !is_target))
-            return false;
-        pt_put_outcome(stream, is_taken);
-        return true;
-    }
-    if (kind == BRANCH_RETURN) {
-        pt_put_return(stream, &thread->returns, to);
-        return true;
+    if (LIKELY(kind == BRANCH_CONDITIONAL)) {
+        if (LIKELY(to == from->end))
+            return step_of(pt_put_outcome(stream, false));
+        return LIKELY(to == from->branch.target) ? step_of(pt_put_outcome(stream, true))
+                                                 : STEP_IMPOSSIBLE;
     }
     if (kind <= BRANCH_CALL) {
-        if (kind == BRANCH_CALL && is_target)
+        if (UNLIKELY(to != from->branch.target))
+            return kind == BRANCH_NONE && to == from->end ? STEP_QUIET : STEP_IMPOSSIBLE;
+        if (kind == BRANCH_CALL)
             pt_note_call(&thread->returns, from->end);
-        return is_target || (kind == BRANCH_NONE && to == from->end);
+        return STEP_QUIET;
     }
-    if (UNLIKELY(kind == BRANCH_SYSTEM))
-        return false;
-    if (kind == BRANCH_INDIRECT_CALL)
-        pt_note_call(&thread->returns, from->end);
-    else if (UNLIKELY(kind == BRANCH_FAR))
-        thread->returns.depth = 0;
+    if (kind != BRANCH_INDIRECT_JUMP) {
+        if (kind == BRANCH_RETURN)
+            return step_of(pt_put_return(stream, &thread->returns, to));
+        if (LIKELY(kind == BRANCH_INDIRECT_CALL))
+            pt_note_call(&thread->returns, from->end);
+        else if (kind == BRANCH_FAR)
+            thread->returns.depth = 0;
+        else
+            return STEP_IMPOSSIBLE;
+    }
     pt_put_address(stream, PT_TIP, to);
-    return true;
+    return STEP_WRITTEN;
 }
 
-static ALWAYS_INLINE bool follow_etm(struct thread *thread, const struct block *from, uint64_t to)
+static ALWAYS_INLINE enum step follow_etm(struct thread *thread, const struct block *from,
+                                          uint64_t to)
 {
     const enum branch_kind kind = from->branch.kind;
     if (kind == BRANCH_INDIRECT_JUMP) {
         etm_put_outcome(&thread->stream, true);
         etm_put_address(&thread->stream, to);
-        return true;
+        return STEP_WRITTEN;
     }
     if (UNLIKELY(kind == BRANCH_NONE || kind == BRANCH_SYSTEM))
-        return kind == BRANCH_NONE && to == from->end;
+        return kind == BRANCH_NONE && to == from->end ? STEP_QUIET : STEP_IMPOSSIBLE;
     const bool is_taken = (kind != BRANCH_CONDITIONAL) | (to != from->end);
     if (UNLIKELY(is_taken & (to != from->branch.target)))
-        return false;
-    etm_put_outcome(&thread->stream, is_taken);
-    return true;
+        return STEP_IMPOSSIBLE;
+    return step_of(etm_put_outcome(&thread->stream, is_taken));
 }
 
-static ALWAYS_INLINE bool follow(enum arch arch, struct thread *thread, uint64_t to)
+static ALWAYS_INLINE enum step follow(enum arch arch, struct thread *thread, uint64_t to)
 {
     return arch == ARCH_X86_64 ? follow_pt(thread, thread->block, to)
                                : follow_etm(thread, thread->block, to);
@@ -196,6 +207,7 @@ static __attribute__((noinline)) void enter_with_care(unsigned cpu, struct block
     if (fires) {
         thread->phase = phase;
         thread->next_sync = thread->stream.at;
+        thread->time = 0; /* or a quiet step would not look at that */
     }
 }
 
@@ -203,12 +215,21 @@ static __attribute__((noinline)) void enter_with_care(unsigned cpu, struct block
 static ALWAYS_INLINE void enter(enum arch arch, unsigned cpu, struct block *next)
 {
     struct thread *thread = current_thread;
-    if (UNLIKELY(!thread ||
-                 atomic_load_explicit(&next->gate, memory_order_relaxed) > thread->time ||
-                 !follow(arch, thread, next->start)))
+    if (UNLIKELY(!thread) ||
+        UNLIKELY(atomic_load_explicit(&next->gate, memory_order_relaxed) > thread->time)) {
         enter_with_care(cpu, next);
-    else
+        return;
+    }
+    const uint64_t to = next->start;
+    const enum step step = follow(arch, thread, to);
+    if (LIKELY(step == STEP_QUIET)) {
+        thread_publish_position(thread, to);
+        thread->block = next;
+    } else if (LIKELY(step == STEP_WRITTEN)) {
         arrive(thread, next);
+    } else {
+        enter_with_care(cpu, next);
+    }
 }
 
 static void enter_x86(unsigned cpu, void *block)

@@ -144,7 +144,7 @@ static void begin_chunk(struct thread *thread, uint64_t runtime_address)
     struct channel *channel = thread->channel;
     const uint32_t number = channel->chunks_written;
     await_room(thread, number, &channel->chunks_taken, CHUNKS_PER_CHANNEL - 1);
-    thread->chunk_number = number % PROGRESS_CHUNK_NUMBERS;
+    thread->chunk_number = number;
     thread->phase = channel->chunk_phases[number % CHUNKS_PER_CHANNEL] = guest.session->phase;
     thread->chunk = channel->chunks[number % CHUNKS_PER_CHANNEL];
     thread->stream = (struct packet_stream){.at = thread->chunk, .outcomes = NO_OUTCOMES};

@@ -88,15 +88,25 @@ bool thread_is_out_of_phase(const struct thread *thread);
 void thread_begin_rest(const struct thread *thread);
 void thread_end_rest(struct thread *thread);
 
-/* Lets tracer see all that has been written; `runtime_address` is as in the channel. */
+/* The same as thread_publish(), if the thread has written no byte since that. */
+static ALWAYS_INLINE void thread_publish_position(const struct thread *thread,
+                                                  uint64_t runtime_address)
+{
+    const struct position position = {runtime_address, thread->stream.outcomes};
+    atomic_store_explicit(&thread->channel->position, position_pack(position),
+                          memory_order_release);
+}
+
+/* Lets tracer see all that has been written; `runtime_address` is as in struct position. */
 static ALWAYS_INLINE void thread_publish(const struct thread *thread, uint64_t runtime_address)
 {
     const struct progress progress = {thread->chunk_number,
-                                      (uint32_t)(thread->stream.at - thread->chunk),
-                                      thread->stream.outcomes, (uint32_t)runtime_address};
+                                      (uint32_t)(thread->stream.at - thread->chunk)};
+    const struct position position = {runtime_address, thread->stream.outcomes};
     struct channel *channel = thread->channel;
-    atomic_store_explicit(&channel->runtime_address, runtime_address, memory_order_relaxed);
+    atomic_store_explicit(&channel->position, 0, memory_order_relaxed);
     atomic_store_explicit(&channel->progress, progress_pack(progress), memory_order_release);
+    atomic_store_explicit(&channel->position, position_pack(position), memory_order_release);
 }
 
 /* These return the time of their record. The mapping's pid and tid are filled in. */
