@@ -239,6 +239,8 @@ Test(views, bad_input_gets_one_message_and_its_status)
         {"reprot", 2, "did you mean 'report'"},
         {"report --tre", 2, "did you mean '--tree'"},
         {"report --tree --lines", 2, "only one"},
+        {"report -g graph", 2, "--tree shows"},
+        {"report --tui", 2, "tracer browse"},
         {"report --callers", 2, "needs a value"},
         {"report --json=yes", 2, "takes no value"},
         {"report one stray", 2, "unexpected argument 'stray'"},
