@@ -39,8 +39,8 @@ static void add_split_files(struct packer *packer, const struct debug_info *info
     if (!info || !info->file.sections.of[DEBUG_ADDR].size)
         return;
     CLEANUP(dw_reader_free) struct dw_reader reader = {0};
-    vec_foreach (start, &info->file.units) {
-        struct dw_unit *unit = dw_unit_at(&reader, &info->file, start->offset);
+    for (size_t i = 0; i < dw_file_unit_count(&info->file); i++) {
+        struct dw_unit *unit = dw_unit_root(&reader, &info->file, i);
         CLEANUP(split_unit_close) struct split_unit split = {0};
         if (unit && split_unit_open(&split, info, unit))
             add_image(packer, split.image, &packer->totals.debug_files);

@@ -2,10 +2,10 @@
  * symbolize/elf/source.h by libdw, to measure tracer's own reader against. Linked before
  * libtracer.a, it takes the place of source.c.
  *
- * It has every advantage that tracer's reader has: sections already inflated by libdeflate in the
- * background, a handle for each thread, one walk over each unit that is hit, and each function
- * described once.
- * It is for C and C++ built with -g, and reads split units only where libdw finds them.
+ * It has every advantage of tracer's reader that it can use: sections already inflated by
+ * libdeflate in the background, a handle for each thread, one walk over each unit that is hit, and
+ * each function described once. It is for C and C++ built with -g, and reads split units only where
+ * libdw finds them.
  */
 #include "core/base/file.h"
 #include "core/base/text.h"

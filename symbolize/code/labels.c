@@ -72,10 +72,13 @@ static void scan_units(struct module *module, const u64_vec *link_addresses, str
     if (!info)
         return;
     CLEANUP(dw_reader_free) struct dw_reader reader = {0};
-    vec_foreach (start, &info->file.units) {
-        struct dw_unit *unit = dw_unit_at(&reader, &info->file, start->offset);
+    for (size_t i = 0; i < dw_file_unit_count(&info->file); i++) {
+        const struct dw_unit *root = dw_unit_root(&reader, &info->file, i);
+        struct dw_unit *unit = root && holds_any(root, link_addresses)
+                                   ? dw_unit_at(&reader, &info->file, root->offset)
+                                   : NULL;
         CLEANUP(split_unit_close) struct split_unit split = {0};
-        if (unit && holds_any(unit, link_addresses))
+        if (unit)
             scan(split_unit_open(&split, info, unit) ? split.unit : unit, visitor);
     }
 }

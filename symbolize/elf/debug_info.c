@@ -26,6 +26,15 @@ static void open_part(const struct debug_info *info, const struct elf_image *ima
     dw_file_close(file);
 }
 
+bool debug_info_open_early(struct debug_info *info)
+{
+    struct error ignored;
+    /* Only sound DWARF is a reason to look for its other files, and to complain of them. */
+    return dw_file_open_early(&info->file, &ignored) && !info->file.sections.of[DEBUG_ADDR].size &&
+           !elf_image_section(info->file.image, ".gnu_debugaltlink").handle &&
+           !elf_image_section(info->file.image, ".debug_sup").handle;
+}
+
 bool debug_info_finish(struct debug_info *info)
 {
     const struct binary_search *search = &info->search;

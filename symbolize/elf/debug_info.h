@@ -23,6 +23,12 @@ struct debug_info *debug_info_begin(const struct binary_search *search,
                                     const struct elf_image *binary, const struct elf_image *debug,
                                     struct thread_pool *threads);
 
+/*
+ * Opens it far enough for source_resolve(), which can then work while a large section is still
+ * being inflated. False if it cannot be. debug_info_finish() has the last word.
+ */
+bool debug_info_open_early(struct debug_info *info);
+
 /* Opens it. False, with a notice, if it is damaged. */
 bool debug_info_finish(struct debug_info *info);
 

@@ -2,6 +2,7 @@
 
 #include "core/base/buffer.h"
 #include "core/base/cursor.h"
+#include "core/base/hash.h"
 
 #include <libdeflate.h>
 #include <lzma.h>
@@ -56,11 +57,23 @@ static bool inflate_into(struct bytes input, uint8_t *output, size_t size)
     return is_sound;
 }
 
+bool stored_section_is_plausible(const struct stored_section *section)
+{
+    return section->coding != CODING_UNKNOWN &&
+           section->expanded_size / MAX_EXPANSION <= section->bytes.size;
+}
+
+uint64_t stored_section_fingerprint(const struct stored_section *section)
+{
+    return hash_combine(libdeflate_crc32(0, section->bytes.data, section->bytes.size),
+                        section->expanded_size);
+}
+
 uint8_t *stored_section_expand(const struct stored_section *section)
 {
     const struct bytes input = section->bytes;
     const size_t size = section->expanded_size;
-    if (section->coding == CODING_UNKNOWN || size / MAX_EXPANSION > input.size)
+    if (!stored_section_is_plausible(section))
         return NULL;
     uint8_t *output = xmalloc(size);
     if (section->coding == CODING_ZLIB

@@ -20,6 +20,12 @@ struct stored_section {
 /* `name` starts with ".debug"; the older ".zdebug" is found too. Empty if there is none. */
 struct stored_section stored_debug_section(const struct elf_image *image, const char *name);
 
+/* False if its header alone shows that it cannot be expanded. */
+bool stored_section_is_plausible(const struct stored_section *section);
+
+/* It stands for the bytes as they are stored. A build ID would outlast dwz, and damage. */
+uint64_t stored_section_fingerprint(const struct stored_section *section);
+
 /* The contents of a compressed section, which the caller frees; NULL if it is damaged. */
 uint8_t *stored_section_expand(const struct stored_section *section);
 

@@ -4,6 +4,7 @@
 #include "core/base/thread_pool.h"
 #include "symbolize/elf/debug_info.h"
 #include "symbolize/elf/dwarf/scopes.h"
+#include "symbolize/elf/dwarf/unit_stream.h"
 
 /* The addresses of one unit, and what is found for them. */
 struct unit_task {
@@ -21,15 +22,15 @@ struct resolver {
     size_t next_task;
 };
 
-static void assign_unit(struct dw_queries queries, struct link_range range, size_t unit)
+static void assign_unit(struct dw_queries queries, struct link_range range, uint64_t unit)
 {
     const struct dw_queries within = dw_queries_within(queries, range);
     vec_foreach (query, &within)
-        query->unit = query->unit == NO_ID ? (uint32_t)unit : query->unit;
+        query->unit = query->unit == NO_UNIT ? unit : query->unit;
 }
 
 static void find_indexed_units(const struct dw_file *file, struct dw_queries queries,
-                               bool *is_indexed)
+                               struct id_map *indexed)
 {
     for (struct cursor index = cursor_over(file->sections.of[DEBUG_ARANGES]);
          cursor_remaining(&index);) {
@@ -39,39 +40,37 @@ static void find_indexed_units(const struct dw_file *file, struct dw_queries que
         cursor_u16(&set); /* version */
         const uint64_t offset = dw_read_uint(&set, offset_size);
         const size_t size = cursor_u8(&set);
-        const size_t count = vec_count_at_most(&file->units, offset, offset);
-        if (cursor_u8(&set) != 0 || (size != 4 && size != 8) || count == 0)
+        if (cursor_u8(&set) != 0 || (size != 4 && size != 8))
             continue;
         const size_t header_size = index.position - start - cursor_remaining(&set);
         cursor_skip(&set, align_up(header_size, 2 * size) - header_size);
+        bool is_used = false;
         while (cursor_remaining(&set)) {
             const uint64_t address = dw_read_uint(&set, size);
             const uint64_t length = dw_read_uint(&set, size);
-            is_indexed[count - 1] |= length != 0;
+            is_used |= length != 0;
             if (!dw_is_discarded(address))
-                assign_unit(queries, (struct link_range){address, address + length}, count - 1);
+                assign_unit(queries, (struct link_range){address, address + length}, offset);
         }
+        if (is_used)
+            id_map_put(indexed, offset, 0);
     }
 }
 
-static void find_units(const struct dw_file *file, struct dw_queries queries)
+/* Clang writes no index, so the units that it leaves out are asked themselves. */
+static void find_other_units(const struct dw_file *file, struct dw_queries queries,
+                             const struct id_map *indexed)
 {
-    AUTO_FREE bool *is_indexed = xcalloc(file->units.count, sizeof *is_indexed);
-    find_indexed_units(file, queries, is_indexed);
-    bool all_found = true;
-    vec_foreach (query, &queries)
-        all_found &= query->unit != NO_ID;
-    /* Clang writes no index, so the units that it leaves out are asked themselves. */
     CLEANUP(dw_reader_free) struct dw_reader reader = {0};
     link_ranges ranges = {0};
-    for (size_t i = 0; !all_found && i < file->units.count; i++) {
-        const struct dw_unit *unit =
-            is_indexed[i] ? NULL : dw_unit_at(&reader, file, file->units.items[i].offset);
+    for (size_t i = 0; queries.count && i < dw_file_unit_count(file); i++) {
+        const bool is_indexed = id_map_get(indexed, dw_file_unit_offset(file, i)) != NO_ID;
+        const struct dw_unit *unit = is_indexed ? NULL : dw_unit_root(&reader, file, i);
         if (!unit)
             continue;
         dw_entry_ranges(&unit->root, &ranges);
         vec_foreach (range, &ranges)
-            assign_unit(queries, *range, i);
+            assign_unit(queries, *range, unit->offset);
     }
     vec_free(&ranges);
 }
@@ -89,7 +88,6 @@ static void resolve_unit(const struct debug_info *info, struct dw_unit *unit,
     dw_find_scopes(split.unit ? split.unit : unit, describer, task->queries, &task->scopes);
 }
 
-/* Each thread keeps its reader throughout, as units refer to entries in others. */
 static void resolve_units(void *context, size_t thread)
 {
     (void)thread;
@@ -101,10 +99,15 @@ static void resolve_units(void *context, size_t thread)
     for (size_t index; (index = __atomic_fetch_add(&resolver->next_task, 1, __ATOMIC_RELAXED)) <
                        resolver->tasks.count;) {
         struct unit_task *task = &resolver->tasks.items[index];
-        struct dw_unit *unit =
-            dw_unit_at(&reader, file, file->units.items[task->queries.items[0].unit].offset);
+        uint64_t start;
+        struct dw_unit *unit = dw_file_find_unit(file, task->queries.items[0].unit, &start)
+                                   ? dw_unit_at(&reader, file, start)
+                                   : NULL;
         if (unit)
             resolve_unit(resolver->info, unit, &describer, task);
+        /* Units that refer to entries in others do so again and again. The rest are done with. */
+        if (reader.units.count == 1)
+            dw_reader_free(&reader);
     }
 }
 
@@ -177,6 +180,34 @@ static uint64_t unit_of(const void *query)
     return ((const struct dw_query *)query)->unit;
 }
 
+/* Resolves the queries that have a unit, and returns the others. */
+static struct dw_queries resolve_assigned(struct resolver *resolver, struct dw_queries queries)
+{
+    const struct debug_info *info = resolver->info;
+    struct dw_query *all = queries.items;
+    sort_by_key(all, queries.count, sizeof *all, unit_of);
+    resolver->next_task = resolver->tasks.count;
+    u64_vec units = {0};
+    size_t end = 0;
+    for (size_t first = 0; first < queries.count && all[first].unit != NO_UNIT; first = end) {
+        while (end < queries.count && all[end].unit == all[first].unit)
+            end++;
+        vec_push(&resolver->tasks, (struct unit_task){.queries = {all + first, end - first}});
+        vec_push(&units, all[first].unit);
+    }
+    if (info->file.stream)
+        unit_stream_expect(info->file.stream, &units);
+    thread_pool_for(info->threads, MIN_OF(thread_pool_jobs(info->threads), units.count),
+                    resolve_units, resolver);
+    vec_free(&units);
+    return (struct dw_queries){all + end, queries.count - end};
+}
+
+static uint64_t unit_of_task(const void *task)
+{
+    return ((const struct unit_task *)task)->queries.items[0].unit;
+}
+
 void source_resolve(const struct debug_info *info, const u64_vec *link_addresses,
                     struct string_pool *pool, struct source_answers *answers)
 {
@@ -186,18 +217,15 @@ void source_resolve(const struct debug_info *info, const u64_vec *link_addresses
         return;
     AUTO_FREE struct dw_query *queries = xcalloc(count, sizeof *queries);
     for (uint32_t i = 0; i < count; i++)
-        queries[i] = (struct dw_query){link_addresses->items[i], i, NO_ID, NO_ID, NO_ID, 0, 0, 0};
-    find_units(&info->file, (struct dw_queries){queries, count});
-    sort_by_key(queries, count, sizeof *queries, unit_of);
-
+        queries[i] = (struct dw_query){link_addresses->items[i], NO_UNIT, i, NO_ID, NO_ID, 0, 0, 0};
     struct resolver resolver = {.info = info, .pool = pool, .pool_lock = PTHREAD_MUTEX_INITIALIZER};
-    for (size_t first = 0, end = 0; first < count && queries[first].unit != NO_ID; first = end) {
-        while (end < count && queries[end].unit == queries[first].unit)
-            end++;
-        vec_push(&resolver.tasks, (struct unit_task){.queries = {queries + first, end - first}});
-    }
-    thread_pool_for(info->threads, MIN_OF(thread_pool_jobs(info->threads), resolver.tasks.count),
-                    resolve_units, &resolver);
+    CLEANUP(id_map_free) struct id_map indexed = {0};
+    /* These come first, as they need not wait for all units to be inflated. */
+    find_indexed_units(&info->file, (struct dw_queries){queries, count}, &indexed);
+    const struct dw_queries rest = resolve_assigned(&resolver, (struct dw_queries){queries, count});
+    find_other_units(&info->file, rest, &indexed);
+    resolve_assigned(&resolver, rest);
+    vec_sort_by_key(&resolver.tasks, unit_of_task);
     collect_answers(&resolver, answers);
     vec_free(&resolver.tasks);
 }

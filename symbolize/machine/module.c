@@ -6,6 +6,7 @@
 #include "symbolize/elf/expand.h"
 #include "symbolize/elf/go/source.h"
 #include "symbolize/elf/plt.h"
+#include "symbolize/elf/stored_answers.h"
 
 #include <sys/utsname.h>
 
@@ -177,6 +178,36 @@ static const symbol_table *symbols(struct module *module)
 {
     load_once(module, &module->symbols_are_loaded, load_symbols);
     return &module->symbols;
+}
+
+static void prefetch_symbols(void *module)
+{
+    symbols(module);
+}
+
+void module_resolve_source(struct module *module, const u64_vec *link_addresses,
+                           struct string_pool *pool, struct source_answers *answers)
+{
+    const bool is_early = module_image(module) && module->debug_info &&
+                          !module->debug_info_is_open && debug_info_open_early(module->debug_info);
+    if (!is_early) {
+        source_resolve(module_debug_info(module), link_addresses, pool, answers);
+        return;
+    }
+    const size_t notice_count = module->notices.lines.count;
+    struct pool_task prefetch;
+    task_start(module->sources->threads, &prefetch, prefetch_symbols, module);
+    const struct dw_file *file = &module->debug_info->file;
+    const bool was_stored = stored_answers_load(file, link_addresses, pool, answers);
+    if (!was_stored)
+        source_resolve(module->debug_info, link_addresses, pool, answers);
+    task_finish(&prefetch);
+    if (!module_debug_info(module)) {
+        source_answers_free(answers);
+        source_resolve(NULL, link_addresses, pool, answers);
+    } else if (!was_stored && module->notices.lines.count == notice_count) {
+        stored_answers_save(file, link_addresses, answers);
+    }
 }
 
 const struct elf_symbol *module_symbol(struct module *module, uint64_t link_address)

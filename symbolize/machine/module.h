@@ -10,6 +10,7 @@
 #include "formats/perf/metadata.h"
 #include "symbolize/elf/go/table.h"
 #include "symbolize/elf/parts.h"
+#include "symbolize/elf/source.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/unwind/cfi.h"
 
@@ -80,6 +81,10 @@ struct elf_image *module_image(struct module *module);
 
 /* NULL if there is no DWARF. */
 const struct debug_info *module_debug_info(struct module *module);
+
+/* source_resolve() with that. It is the quicker way if the DWARF has not been opened yet. */
+void module_resolve_source(struct module *module, const u64_vec *link_addresses,
+                           struct string_pool *pool, struct source_answers *answers);
 
 /* Without functions if it is not written in Go. */
 const struct go_table *module_go_table(struct module *module);

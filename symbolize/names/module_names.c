@@ -105,8 +105,8 @@ static void read_source(struct namer *namer)
     u64_vec link_addresses = {0};
     vec_foreach (location, &names->locations)
         vec_push(&link_addresses, (*location)->link_address);
+    module_resolve_source(names->module, &link_addresses, &names->strings, &namer->source);
     const struct debug_info *info = module_debug_info(names->module);
-    source_resolve(info, &link_addresses, &names->strings, &namer->source);
     go_resolve(module_go_table(names->module), &link_addresses, &names->strings, &namer->source);
     define_ocaml_functions(namer, info);
 

@@ -55,6 +55,12 @@ static void remove_scratch(void)
         nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
+/* Also for the tests that call the library, and never enter a scratch folder. */
+__attribute__((constructor)) static void spare_the_users_cache(void)
+{
+    setenv("TRACER_NO_CACHE", "1", 1);
+}
+
 const char *scratch_dir(void)
 {
     if (scratch)

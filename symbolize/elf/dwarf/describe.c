@@ -183,10 +183,9 @@ bool dw_has_nameless_arguments(const char *text)
                          strstr(arguments, "(anonymous namespace)"));
 }
 
-/* Split files come and go, and their memory with them. */
 static uint64_t identity_of(const struct dw_unit *unit, size_t position)
 {
-    return unit->file ? (uintptr_t)unit->bytes.data + position
+    return unit->file ? dw_place_key(unit->file, unit->offset + position)
                       : hash_combine(unit->split_id, position);
 }
 

@@ -1,8 +1,14 @@
 #include "symbolize/elf/dwarf/file.h"
 
 #include "core/base/cursor.h"
+#include "symbolize/elf/dwarf/unit_stream.h"
 
 #include <dwarf.h>
+
+/* Anything smaller is inflated whole in a few hundredths of a second. */
+#ifndef MIN_STREAMED_SIZE
+#define MIN_STREAMED_SIZE (16 * MIB)
+#endif
 
 static const char *const section_names[DEBUG_SECTION_COUNT] = {
     [DEBUG_INFO] = "info",         [DEBUG_LINE] = "line",
@@ -46,12 +52,29 @@ void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_
                                          is_split && i != DEBUG_CU_INDEX ? ".dwo" : "");
         struct dw_expansion *expansion = &file->expansions[i];
         expansion->stored = stored_debug_section(image, name);
-        if (expansion->stored.coding != CODING_PLAIN)
+        const struct stored_section stored = expansion->stored;
+        if (i == DEBUG_INFO && !is_split && stored.coding == CODING_ZLIB &&
+            stored.expanded_size >= MIN_STREAMED_SIZE && stored_section_is_plausible(&stored)) {
+            file->stream = unit_stream_open(&stored, &image->build_id, threads);
+            expansion->stored = (struct stored_section){0};
+        } else if (stored.coding != CODING_PLAIN) {
             task_start(threads, &expansion->task, expand_section, expansion);
+        }
     }
 }
 
-bool dw_file_finish(struct dw_file *file, struct error *error)
+static bool is_stream_damaged(const struct dw_file *file)
+{
+    return file->stream && !unit_stream_index(file->stream);
+}
+
+static bool blame(const struct dw_file *file, size_t section, struct error *error)
+{
+    return error_set(error, ERROR_FORMAT, "the section .debug_%s of %s is damaged",
+                     section_names[section], file->image->path);
+}
+
+bool dw_file_open_early(struct dw_file *file, struct error *error)
 {
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
         task_help(&file->expansions[i].task);
@@ -64,15 +87,43 @@ bool dw_file_finish(struct dw_file *file, struct error *error)
         else if (expansion->contents)
             *section = (struct bytes){expansion->contents, expansion->stored.expanded_size};
         if (section->size != expansion->stored.expanded_size)
-            return error_set(error, ERROR_FORMAT, "the section .debug_%s of %s is damaged",
-                             section_names[i], file->image->path);
+            return blame(file, is_stream_damaged(file) ? DEBUG_INFO : i, error);
     }
-    list_units(file);
+    if (file->units.count == 0)
+        list_units(file);
     return true;
+}
+
+bool dw_file_finish(struct dw_file *file, struct error *error)
+{
+    return dw_file_open_early(file, error) &&
+           (!is_stream_damaged(file) || blame(file, DEBUG_INFO, error));
+}
+
+size_t dw_file_unit_count(const struct dw_file *file)
+{
+    const struct unit_index *index = file->stream ? unit_stream_index(file->stream) : NULL;
+    return index ? index->units.count : file->units.count;
+}
+
+uint64_t dw_file_unit_offset(const struct dw_file *file, size_t index)
+{
+    return file->stream ? unit_stream_index(file->stream)->units.items[index].offset
+                        : file->units.items[index].offset;
+}
+
+bool dw_file_find_unit(const struct dw_file *file, uint64_t offset, uint64_t *start)
+{
+    if (file->stream)
+        return unit_stream_find(file->stream, offset, start);
+    const size_t count = vec_count_at_most(&file->units, offset, offset);
+    *start = count ? file->units.items[count - 1].offset : 0;
+    return count != 0;
 }
 
 void dw_file_close(struct dw_file *file)
 {
+    unit_stream_close(file->stream);
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
         task_cancel(&file->expansions[i].task);
         free(file->expansions[i].contents);

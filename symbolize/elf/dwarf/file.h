@@ -43,8 +43,9 @@ struct dw_expansion {
 struct dw_file {
     const struct elf_image *image;
     struct dw_sections sections;
+    struct unit_stream *stream; /* if there is one, it stands for DEBUG_INFO, which is empty */
     struct dw_expansion expansions[DEBUG_SECTION_COUNT];
-    VEC(struct dw_unit_start) units;
+    VEC(struct dw_unit_start) units;  /* without a stream */
     const struct dw_file *supplement; /* what dwz has moved out, or NULL; borrowed */
 };
 
@@ -55,8 +56,18 @@ struct dw_file {
 void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_split,
                    struct thread_pool *threads);
 
-/* Opens it. Fails if a section is damaged. */
+/* Opens it far enough to read units, though not to list them. Fails if it meets damage. */
+bool dw_file_open_early(struct dw_file *file, struct error *error);
+
+/* Opens it. Fails if a section is damaged, which voids what has been read. */
 bool dw_file_finish(struct dw_file *file, struct error *error);
+
+/* How many units there are, or none if they are damaged; it waits until that is known. */
+size_t dw_file_unit_count(const struct dw_file *file);
+uint64_t dw_file_unit_offset(const struct dw_file *file, size_t index);
+
+/* Where the last unit starts that does so at or before `offset`. False if none does. */
+bool dw_file_find_unit(const struct dw_file *file, uint64_t offset, uint64_t *start);
 
 void dw_file_close(struct dw_file *file);
 

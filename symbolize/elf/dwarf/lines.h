@@ -3,11 +3,13 @@
 
 #include "symbolize/elf/dwarf/unit.h"
 
+#define NO_UNIT UINT64_MAX
+
 /* One address on its way to an answer. */
 struct dw_query {
     uint64_t link_address;
+    uint64_t unit;   /* the offset of the unit that covers it, or NO_UNIT */
     uint32_t answer; /* its index among the caller's addresses */
-    uint32_t unit;   /* the index in the file of the unit that covers it, or NO_ID */
     uint32_t scope;  /* the innermost function that holds it, or NO_ID */
     uint32_t file;   /* the index in the unit's table, or NO_ID */
     uint32_t line;

@@ -1,10 +1,14 @@
 #include "symbolize/elf/dwarf/unit.h"
 
+#include "symbolize/elf/dwarf/unit_stream.h"
+
 #include <dwarf.h>
 
 void dw_reader_free(struct dw_reader *reader)
 {
     vec_foreach (unit, &reader->units) {
+        if ((*unit)->holder)
+            unit_stream_release((*unit)->holder, (*unit)->offset);
         vec_free(&(*unit)->files);
         vec_free(&(*unit)->parents);
         id_map_free(&(*unit)->function_counts);
@@ -76,17 +80,9 @@ static struct dw_unit *new_unit(struct dw_reader *reader, const struct dw_sectio
     return unit;
 }
 
-struct dw_unit *dw_unit_at(struct dw_reader *reader, const struct dw_file *file, uint64_t offset)
+static struct dw_unit *open_unit(struct dw_unit *unit, const struct dw_file *file,
+                                 struct cursor info)
 {
-    struct cursor info = cursor_at(file->sections.of[DEBUG_INFO], offset);
-    if (!cursor_remaining(&info))
-        return NULL;
-    const uint64_t key = (uintptr_t)info.data + offset;
-    const uint32_t known = id_map_get(&reader->unit_by_header, key);
-    if (known < reader->units.count)
-        return reader->units.items[known]->file ? reader->units.items[known] : NULL;
-    id_map_put(&reader->unit_by_header, key, (uint32_t)reader->units.count);
-    struct dw_unit *unit = new_unit(reader, &file->sections);
     if (!read_header(unit, &info))
         return NULL;
     unit->file = file;
@@ -94,6 +90,36 @@ struct dw_unit *dw_unit_at(struct dw_reader *reader, const struct dw_file *file,
     unit->rnglists_base = dw_number(&unit->root, FIELD_RNGLISTS_BASE);
     dw_address(&unit->root, FIELD_LOW_PC, &unit->base_address);
     return unit;
+}
+
+struct dw_unit *dw_unit_at(struct dw_reader *reader, const struct dw_file *file, uint64_t offset)
+{
+    const uint64_t key = dw_place_key(file, offset);
+    const uint32_t known = id_map_get(&reader->unit_by_header, key);
+    if (known < reader->units.count)
+        return reader->units.items[known]->file ? reader->units.items[known] : NULL;
+    const struct cursor info = file->stream ? cursor_over(unit_stream_hold(file->stream, offset))
+                                            : cursor_at(file->sections.of[DEBUG_INFO], offset);
+    if (!cursor_remaining(&info))
+        return NULL;
+    id_map_put(&reader->unit_by_header, key, (uint32_t)reader->units.count);
+    struct dw_unit *unit = new_unit(reader, &file->sections);
+    unit->offset = offset;
+    unit->holder = file->stream;
+    return open_unit(unit, file, info);
+}
+
+struct dw_unit *dw_unit_root(struct dw_reader *reader, const struct dw_file *file, size_t index)
+{
+    const uint64_t offset = dw_file_unit_offset(file, index);
+    if (file->stream) {
+        struct dw_unit *unit = new_unit(reader, &file->sections);
+        unit->offset = offset;
+        if (open_unit(unit, file,
+                      cursor_over(unit_stream_index(file->stream)->units.items[index].head)))
+            return unit;
+    }
+    return dw_unit_at(reader, file, offset);
 }
 
 struct dw_unit *dw_split_unit(struct dw_reader *reader, struct dw_unit *skeleton,
@@ -215,11 +241,11 @@ const char *dw_text(const struct dw_entry *entry, enum dw_field field)
 static struct dw_unit *unit_holding(struct dw_reader *reader, const struct dw_file *file,
                                     uint64_t offset, size_t *position)
 {
-    const size_t count = file ? vec_count_at_most(&file->units, offset, offset) : 0;
-    if (count == 0)
+    uint64_t start;
+    if (!file || !dw_file_find_unit(file, offset, &start))
         return NULL;
-    *position = offset - file->units.items[count - 1].offset;
-    return dw_unit_at(reader, file, file->units.items[count - 1].offset);
+    *position = offset - start;
+    return dw_unit_at(reader, file, start);
 }
 
 struct dw_unit *dw_target(const struct dw_entry *entry, enum dw_field field, size_t *position)

@@ -41,6 +41,8 @@ struct dw_unit {
     struct dw_reader *reader;
     const struct dw_file *file; /* NULL for a split unit */
     struct dw_unit *skeleton;   /* which has its lines and addresses; itself unless it is split */
+    uint64_t offset;            /* in that file */
+    struct unit_stream *holder; /* in which it holds its bytes, or NULL */
     struct dw_sections sections;
     struct bytes bytes; /* with the header */
     struct dw_encoding encoding;
@@ -61,8 +63,17 @@ struct dw_unit {
 
 void dw_reader_free(struct dw_reader *reader);
 
+/* It stands for a place in the .debug_info of a file, whose bytes may come and go. */
+static inline uint64_t dw_place_key(const struct dw_file *file, uint64_t offset)
+{
+    return hash_u64((uintptr_t)file) + offset;
+}
+
 /* The unit whose header is at `offset`; NULL if it is damaged. */
 struct dw_unit *dw_unit_at(struct dw_reader *reader, const struct dw_file *file, uint64_t offset);
+
+/* The same by its place in the file's list, for its root alone. That spares inflating it. */
+struct dw_unit *dw_unit_root(struct dw_reader *reader, const struct dw_file *file, size_t index);
 
 /* The other half of a skeleton, from a .dwo or a .dwp; NULL if that file does not have it. */
 struct dw_unit *dw_split_unit(struct dw_reader *reader, struct dw_unit *skeleton,
