@@ -13,13 +13,16 @@ echo "Size of 3 s of CPython at 4 kHz"
 tracer record $settings -F 4000 -- $workload 3 2>/dev/null
 # shellcheck disable=SC2086
 perf record -q -z -o perf.data $settings -F 4000 -- $workload 3
-for tool in tracer perf; do
+# shellcheck disable=SC2086
+tracer record -o native.data --scripts none $settings -F 4000 -- $workload 3 2>/dev/null
+for tool in tracer native perf; do
     samples=$(perf script -i $tool.data -F tid -G | wc -l)
     [ "$samples" = "$(samples_in $tool.data)" ]
     declare "${tool}_bytes=$(($(stat -c %s $tool.data) / samples))"
 done
 echo "  bytes a sample: tracer $tracer_bytes, perf -z $perf_bytes; perf reads every sample of both"
 figure "tracer's share of perf's size" "$tracer_bytes / $perf_bytes"
+figure "the same without Python's frames, which perf lacks" "$native_bytes / $perf_bytes"
 
 # The program times itself, so that starting the recorder does not count. The differences are smaller
 # than a shared machine's drift, so the commands take many short turns.

@@ -265,7 +265,7 @@ void perf_sample_append_compact(const struct perf_event_attr *attr, struct bytes
         append_range(out, next, chain.data - WORD);
         buffer_append_u64(out, kept);
         buffer_append(out, chain.data, kept * WORD);
-        next = chain.data + chain.size;
+        next = chain.data + bytes_u64_at((struct bytes){chain.data - WORD, WORD}, 0) * WORD;
     }
     append_range(out, next, sample->stack_field.data);
 

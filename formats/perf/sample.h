@@ -62,7 +62,8 @@ bool perf_attr_defers_user_stack(const struct perf_event_attr *attr);
 /*
  * Appends a sample as tracer stores it. If it has a stack dump, that shrinks to its valid part,
  * and the user part of the call chain moves behind TRACER_FRAME_CHAIN_MARK. The result is never
- * larger than `record`, from which `sample` was parsed.
+ * larger than `record`, from which `sample` was parsed. The caller may have shortened the dump and
+ * the user part of the chain in `sample`.
  */
 void perf_sample_append_compact(const struct perf_event_attr *attr, struct bytes record,
                                 const struct perf_sample *sample, byte_buffer *out);

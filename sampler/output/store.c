@@ -5,6 +5,7 @@
 #include "formats/perf/sideband.h"
 #include "formats/perf/symbol_piece.h"
 #include "formats/probes/definitions.h"
+#include "sampler/output/trim.h"
 
 bool store_open(struct store *store, struct kernel *kernel, int fd, struct perf_metadata *metadata,
                 struct error *error)
@@ -73,10 +74,8 @@ static void add_sample(struct store *store, struct bytes record)
         jit_watch_observe_sample(store->jit, &sample);
     if (role_of(store, attr) == EVENT_NOT_A_PROBE)
         script_watch_precede(store->scripts, attr, &sample, &store->compacted);
-    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
-        perf_sample_append_compact(attr, record, &sample, &store->compacted);
-    else
-        buffer_append(&store->compacted, record.data, record.size);
+    sample_trim(attr, &sample);
+    perf_sample_append_compact(attr, record, &sample, &store->compacted);
 }
 
 static void count_gap(struct store *store, const struct perf_aux *aux, uint32_t cpu)
