@@ -1,6 +1,5 @@
 #include "symbolize/code/code_reader.h"
 
-#include "core/base/sort.h"
 #include "core/base/text.h"
 #include "symbolize/code/module_code.h"
 #include "symbolize/elf/plt.h"
@@ -11,7 +10,7 @@ enum {
 
 void code_reader_free(struct code_reader *reader)
 {
-    vec_free(&reader->relocations);
+    vec_free(&reader->callees);
     id_map_free(&reader->returns_by_callee);
 }
 
@@ -39,28 +38,6 @@ bool code_decode(struct code_reader *reader, uint64_t link_address, struct instr
                               elf_image_bytes_at(image, link_address), instruction);
 }
 
-static uint64_t address_of(const void *word)
-{
-    return ((const struct relocated_word *)word)->link_address;
-}
-
-void code_reader_read_relocations(struct code_reader *reader)
-{
-    if (reader->has_relocations)
-        return;
-    const struct elf_image *image = reader->module->image;
-    const uint64_t relative = image->arch == ARCH_ARM64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
-    Elf_Scn *section = elf_image_section(image, ".rela.dyn").handle;
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    GElf_Rela relocation;
-    for (int i = 0; data && gelf_getrela(data, i, &relocation); i++)
-        if (GELF_R_TYPE(relocation.r_info) == relative)
-            vec_push(&reader->relocations,
-                     (struct relocated_word){relocation.r_offset, (uint64_t)relocation.r_addend});
-    vec_sort_by_key(&reader->relocations, address_of);
-    reader->has_relocations = true;
-}
-
 /* Some linkers leave a word empty if a relocation will fill it. */
 bool code_read_pointer(struct code_reader *reader, uint64_t link_address, uint64_t *pointer)
 {
@@ -68,10 +45,10 @@ bool code_read_pointer(struct code_reader *reader, uint64_t link_address, uint64
     *pointer = cursor_u64(&cursor);
     if (cursor.failed || *pointer)
         return !cursor.failed;
-    code_reader_read_relocations(reader);
-    const size_t count = vec_count_at_most(&reader->relocations, link_address, link_address);
-    if (count && reader->relocations.items[count - 1].link_address == link_address)
-        *pointer = reader->relocations.items[count - 1].value;
+    const relocated_words *words = module_relocations(reader->module);
+    const size_t count = vec_count_at_most(words, link_address, link_address);
+    if (count && words->items[count - 1].link_address == link_address)
+        *pointer = words->items[count - 1].value;
     return true;
 }
 
@@ -107,7 +84,11 @@ static bool has_way_out(struct code_reader *reader, uint64_t link_address)
 
 bool code_may_return(struct code_reader *reader, uint64_t link_address)
 {
-    if (id_map_get(&reader->returns_by_callee, link_address) == NO_ID)
+    if (id_map_get(&reader->returns_by_callee, link_address) == NO_ID) {
+        const uint64_t before = reader->decoded_count;
         id_map_put(&reader->returns_by_callee, link_address, has_way_out(reader, link_address));
+        vec_push(&reader->callees,
+                 (struct callee_work){link_address, reader->decoded_count - before});
+    }
     return id_map_get(&reader->returns_by_callee, link_address);
 }

@@ -7,16 +7,16 @@
 #include "symbolize/code/instruction.h"
 #include "symbolize/machine/module.h"
 
-struct relocated_word {
+/* The part of `decoded_count` that went to finding out whether a function returns. */
+struct callee_work {
     uint64_t link_address;
-    uint64_t value;
+    uint64_t decoded_count;
 };
 
 struct code_reader {
     struct module *module;
-    bool has_relocations;
-    VEC(struct relocated_word) relocations; /* by address */
     struct id_map returns_by_callee;
+    VEC(struct callee_work) callees;
     uint64_t decoded_count; /* of instructions; it measures the work done */
 };
 
@@ -28,9 +28,6 @@ struct code_piece {
 };
 
 void code_reader_free(struct code_reader *reader);
-
-/* Fills `relocations`, the first time. */
-void code_reader_read_relocations(struct code_reader *reader);
 
 struct code_piece code_piece_at(struct code_reader *reader, uint64_t link_address);
 

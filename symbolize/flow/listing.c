@@ -1,6 +1,6 @@
 #include "symbolize/flow/listing.h"
 
-#include "symbolize/code/code_reader.h"
+#include "symbolize/code/instruction.h"
 #include "symbolize/code/module_code.h"
 #include "symbolize/elf/plt.h"
 #include "symbolize/flow/unique_names.h"
@@ -85,9 +85,7 @@ static void mark_labels(const struct lister *lister, const struct flow_function 
 static void mark_relocated_labels(const struct lister *lister)
 {
     const struct elf_image *image = lister->module->image;
-    CLEANUP(code_reader_free) struct code_reader reader = {.module = lister->module};
-    code_reader_read_relocations(&reader);
-    vec_foreach (word, &reader.relocations) {
+    vec_foreach (word, module_relocations(lister->module)) {
         const struct bytes code = elf_image_bytes_at(image, word->value);
         const uint32_t target =
             code.size

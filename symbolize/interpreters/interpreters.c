@@ -6,6 +6,7 @@
 enum {
     HOT_PERCENT = 1,
     MAX_INTERPRETERS = 32,
+    EXAMINED_AHEAD = 8, /* for each job */
     MAX_WORK = 1 << 22, /* instructions decoded, in all */
 };
 
@@ -35,8 +36,6 @@ struct marker {
 
 void interpreter_cache_free(struct interpreter_cache *cache)
 {
-    vec_foreach (reader, &cache->readers)
-        code_reader_free(reader);
     vec_foreach (known, &cache->by_function) {
         if (!*known)
             continue;
@@ -44,7 +43,7 @@ void interpreter_cache_free(struct interpreter_cache *cache)
         vec_free(&(*known)->names.by_handler);
         free(*known);
     }
-    vec_free(&cache->readers);
+    id_map_free(&cache->counted_callees);
     vec_free(&cache->by_function);
     id_map_free(&cache->function_index);
 }
@@ -74,14 +73,6 @@ static int compare_candidates(const void *left, const void *right)
     return COMPARE(b->heat, a->heat) ?: COMPARE(a->module->id, b->module->id) ?: COMPARE(a->link_address, b->link_address);
 }
 
-static struct code_reader *reader_of(struct interpreter_cache *cache, struct module *module)
-{
-    if (module->id >= cache->readers.count)
-        vec_resize(&cache->readers, module->id + 1);
-    cache->readers.items[module->id].module = module;
-    return &cache->readers.items[module->id];
-}
-
 static uint64_t function_key(const struct module *module, uint64_t link_address)
 {
     return hash_combine(module->id, link_address);
@@ -95,7 +86,7 @@ static bool is_system_library(const struct module *module)
 }
 
 /* The hottest is first. */
-static candidates find_candidates(struct interpreter_cache *cache, const struct draft *draft)
+static candidates find_candidates(const struct draft *draft)
 {
     AUTO_FREE double *heat = measure_heat(draft->profile);
     CLEANUP(id_map_free) struct id_map listed = {0};
@@ -108,8 +99,8 @@ static candidates find_candidates(struct interpreter_cache *cache, const struct 
         const uint32_t function = draft->profile->frames.items[draft->frames_of[id].first].function;
         if (heat[function] < HOT_PERCENT && !location->wants_label)
             continue;
-        const struct code_piece piece =
-            code_piece_at(reader_of(cache, location->module), location->link_address);
+        const struct code_piece piece = code_piece_at(
+            &(struct code_reader){.module = location->module}, location->link_address);
         const uint64_t key = function_key(location->module, piece.link_address);
         if (!piece.link_end || piece.is_fragment || id_map_get(&listed, key) != NO_ID)
             continue;
@@ -123,23 +114,69 @@ static candidates find_candidates(struct interpreter_cache *cache, const struct 
     return found;
 }
 
-/* NULL if it is no interpreter. */
-static struct known_interpreter *examine(struct interpreter_cache *cache,
-                                         const struct candidate *candidate)
+struct examination {
+    struct candidate candidate;
+    struct code_reader reader; /* without a module if the function was known already */
+    struct known_interpreter found;
+    bool is_interpreter;
+};
+
+static void examine(void *examinations, size_t index)
 {
-    const uint64_t key = function_key(candidate->module, candidate->link_address);
+    struct examination *it = (struct examination *)examinations + index;
+    it->is_interpreter =
+        it->reader.module &&
+        interpreter_code_find(&it->found.code, &it->reader,
+                              code_piece_at(&it->reader, it->candidate.link_address));
+}
+
+/* Takes over what was found. NULL if it is no interpreter, or the work allowed was used up. */
+static struct known_interpreter *conclude(struct interpreter_cache *cache, struct examination *it)
+{
+    const struct module *module = it->candidate.module;
+    const uint64_t key = function_key(module, it->candidate.link_address);
     const uint32_t id = id_map_get(&cache->function_index, key);
     if (id != NO_ID || cache->work > MAX_WORK)
         return id == NO_ID ? NULL : cache->by_function.items[id];
-    struct code_reader *reader = reader_of(cache, candidate->module);
-    struct known_interpreter found = {0};
-    reader->decoded_count = 0;
-    const bool is_interpreter =
-        interpreter_code_find(&found.code, reader, code_piece_at(reader, candidate->link_address));
-    cache->work += reader->decoded_count;
+    cache->work += it->reader.decoded_count;
+    vec_foreach (callee, &it->reader.callees) {
+        const uint64_t callee_key = function_key(module, callee->link_address);
+        if (id_map_get(&cache->counted_callees, callee_key) != NO_ID)
+            cache->work -= callee->decoded_count;
+        id_map_put(&cache->counted_callees, callee_key, 0);
+    }
     id_map_put(&cache->function_index, key, (uint32_t)cache->by_function.count);
-    vec_push(&cache->by_function, is_interpreter ? xcopy(&found, sizeof found) : NULL);
+    vec_push(&cache->by_function, it->is_interpreter ? xcopy(&it->found, sizeof it->found) : NULL);
+    it->is_interpreter = false;
     return *vec_last(&cache->by_function);
+}
+
+/* Several are examined at once, but count against the limits in their order. */
+static void keep_interpreters(struct interpreter_cache *cache, struct thread_pool *threads,
+                              candidates *all)
+{
+    const size_t batch_size = (size_t)EXAMINED_AHEAD * thread_pool_jobs(threads);
+    AUTO_FREE struct examination *batch = xcalloc(batch_size, sizeof *batch);
+    size_t kept = 0;
+    for (size_t first = 0; first < all->count && kept < MAX_INTERPRETERS; first += batch_size) {
+        const size_t count = MIN_OF(batch_size, all->count - first);
+        for (size_t i = 0; i < count; i++) {
+            const struct candidate next = all->items[first + i];
+            const uint64_t key = function_key(next.module, next.link_address);
+            const bool is_due =
+                cache->work <= MAX_WORK && id_map_get(&cache->function_index, key) == NO_ID;
+            batch[i] = (struct examination){next, .reader.module = is_due ? next.module : NULL};
+        }
+        thread_pool_for(threads, count, examine, batch);
+        for (struct examination *it = batch; it < batch + count; it++) {
+            if (kept < MAX_INTERPRETERS && (it->candidate.known = conclude(cache, it)))
+                all->items[kept++] = it->candidate;
+            if (it->is_interpreter)
+                interpreter_code_free(&it->found.code);
+            code_reader_free(&it->reader);
+        }
+    }
+    all->count = kept;
 }
 
 static void add_handlers(const struct marker *marker)
@@ -259,12 +296,8 @@ static u32_vec find_locations_near(const struct draft *draft, const candidates *
 
 void interpreters_describe(struct interpreter_cache *cache, const struct draft *draft)
 {
-    candidates found = find_candidates(cache, draft);
-    size_t count = 0;
-    vec_foreach (candidate, &found)
-        if (count < MAX_INTERPRETERS && (candidate->known = examine(cache, candidate)))
-            found.items[count++] = *candidate;
-    found.count = count;
+    candidates found = find_candidates(draft);
+    keep_interpreters(cache, draft->evidence->threads, &found);
     u32_vec near = find_locations_near(draft, &found);
     struct error why = {0};
     vec_foreach (candidate, &found) {

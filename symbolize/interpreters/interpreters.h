@@ -7,10 +7,10 @@
 #include "symbolize/evidence/draft.h"
 
 struct interpreter_cache {
-    VEC(struct code_reader) readers;             /* by module */
     VEC(struct known_interpreter *) by_function; /* NULL for one that is none */
     struct id_map function_index;
     uint64_t work;
+    struct id_map counted_callees; /* in that */
     bool has_used_list;
 };
 

@@ -32,6 +32,7 @@ void module_destroy(struct module *module)
     cfi_table_free(&module->debug_frame.table);
     vec_free(&module->symbols);
     vec_free(&module->stubs);
+    vec_free(&module->relocations);
     debug_info_close(module->debug_info);
     elf_image_close(module->image);
     elf_image_close(module->mini_debug_info);
@@ -178,6 +179,17 @@ static const symbol_table *symbols(struct module *module)
 {
     load_once(module, &module->symbols_are_loaded, load_symbols);
     return &module->symbols;
+}
+
+static void load_relocations(struct module *module)
+{
+    module->relocations = relocated_words_of(module->image);
+}
+
+const relocated_words *module_relocations(struct module *module)
+{
+    load_once(module, &module->relocations_are_loaded, load_relocations);
+    return &module->relocations;
 }
 
 static void prefetch_symbols(void *module)

@@ -1,7 +1,8 @@
 /*
  * One binary, or other body of code, that a recording mentions. Its files are opened and its
  * tables built when first needed. A module owns those, and is for one thread at a time; but once
- * module_image() has been called, threads may share its symbols, stubs and unwind rules.
+ * module_image() has been called, threads may share its symbols, stubs, relocations and unwind
+ * rules.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 #include "formats/perf/metadata.h"
 #include "symbolize/elf/go/table.h"
 #include "symbolize/elf/parts.h"
+#include "symbolize/elf/relocations.h"
 #include "symbolize/elf/source.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/unwind/cfi.h"
@@ -54,9 +56,10 @@ struct module {
     bool image_is_absent; /* as opposed to present and unusable */
     bool debug_info_is_open;
     bool go_table_was_sought;
-    pthread_mutex_t tables_lock; /* held to load symbols or stubs, and to find unwind rules */
+    pthread_mutex_t tables_lock; /* held to load what follows, and to find unwind rules */
     atomic_bool symbols_are_loaded;
     atomic_bool stubs_are_loaded;
+    atomic_bool relocations_are_loaded;
     struct elf_image *image;
     char *why_no_image;
     struct elf_image *debug;
@@ -65,6 +68,7 @@ struct module {
     struct go_table go_table;
     symbol_table symbols;
     symbol_table stubs;
+    relocated_words relocations;
     struct lazy_cfi eh_frame;
     struct lazy_cfi debug_frame;
     struct notices notices; /* kept apart, so that their order does not depend on threads */
@@ -88,6 +92,8 @@ void module_resolve_source(struct module *module, const u64_vec *link_addresses,
 
 /* Without functions if it is not written in Go. */
 const struct go_table *module_go_table(struct module *module);
+
+const relocated_words *module_relocations(struct module *module);
 
 /* How its files are looked for. It borrows from the module. */
 struct binary_search module_search(struct module *module);
