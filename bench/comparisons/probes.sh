@@ -5,6 +5,26 @@ if [ "$(id -u)" != 0 ]; then
     return
 fi
 
+cc -O2 -g "$bench/programs/probed.c" -o probed
+
+# cost_of FUNCTION OPTION...: the best of three recordings, beside the program alone.
+cost_of() {
+    local function=$1
+    shift
+    printf '  %-48s %8.0f ns, and %.0f ns alone\n' "$*" \
+        "$(for _ in 1 2 3; do tracer record "$@" -- ./probed "$function" 2>/dev/null; done |
+            sort -n | sed -n 1p)" "$(./probed "$function")"
+}
+
+echo "A call whose return is stepped on x86 (calls), and one whose return is not (checks)"
+for function in calls checks; do
+    cost_of "$function" --probe "$function"
+    cost_of "$function" --probe "$function" --call-graph none
+done
+echo "A malloc and its free"
+cost_of allocates --alloc
+cost_of allocates --alloc --alloc-rate 0.01
+
 cc -O2 -g "$bench/programs/children.c" -o children
 echo "Exclusive time of a parent with 1,000 probed children"
 for _ in $(seq "${RUNS:-5}"); do

@@ -77,7 +77,7 @@ struct probe_site {
     uint64_t function_link_address;
     uint64_t function_link_end;
     uint32_t probe;      /* or NO_ID */
-    uint32_t frame_size; /* from the stack pointer to the CFA, at an entry or exit */
+    uint32_t frame_size; /* from a hit's `stack_pointer` to the CFA, at an entry or exit */
     uint8_t flags;       /* enum site_flag */
     uint8_t exit;        /* enum site_exit */
     uint8_t condition;
@@ -151,8 +151,8 @@ enum probe_event_role probe_event_role(const struct perf_event_attr *attr);
 
 struct hit_payload {
     uint32_t site;
-    uint64_t stack_pointer;
-    struct cursor fields; /* over the whole payload, at the first value */
+    uint64_t stack_pointer; /* at some exits, the frame pointer instead */
+    struct cursor fields;   /* over the whole payload, at the first value */
     uint16_t unknown; /* a bit for each value from the next on that a breakpoint could not read */
 };
 

@@ -4,22 +4,25 @@
 #include "sampler/plan/x86.h"
 #include "symbolize/unwind/frame_state.h"
 
+static bool x86_is_push(const ZydisDecodedInstruction *decoded)
+{
+    return decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && (decoded->opcode & 0xf8) == 0x50;
+}
+
 static bool x86_is_emulated(const ZydisDecodedInstruction *decoded, const struct step *step)
 {
-    const bool is_push =
-        decoded->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && (decoded->opcode & 0xf8) == 0x50;
-    return is_push || step->flow == FLOW_JUMP || step->flow == FLOW_CALL ||
+    return x86_is_push(decoded) || step->flow == FLOW_JUMP || step->flow == FLOW_CALL ||
            step->condition != CONDITION_ALWAYS;
 }
 
-/* Locks and the segments that 64-bit code ignores, of which one doubles as `notrack`. */
-static bool x86_is_refused(const ZydisDecodedInstruction *decoded, const struct step *step)
+/* Locks and the segments that 64-bit code ignores, which double as `notrack` and as hints. */
+static bool x86_is_refused(const ZydisDecodedInstruction *decoded)
 {
     if (decoded->length == 1 && decoded->opcode == 0x90)
         return true;
     for (size_t i = 0; i < decoded->raw.prefix_count; i++)
         if (strchr("\xf0\x26\x2e\x36\x3e", decoded->raw.prefixes[i].value))
-            return !step->is_emulated;
+            return true;
     return decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
 }
 
@@ -42,6 +45,50 @@ static void x86_note_effects(const struct x86_instruction *x86, struct step *ste
         operands[0].reg.value == ZYDIS_REGISTER_RSP &&
         operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands[1].imm.value.s > 0)
         step->stack_growth = (uint32_t)operands[1].imm.value.s;
+    else if (x86_is_push(&x86->decoded))
+        step->stack_growth = x86->decoded.operand_width / 8U;
+}
+
+static bool x86_only_computes(const ZydisDecodedInstruction *decoded)
+{
+    switch (decoded->meta.category) {
+    case ZYDIS_CATEGORY_BINARY:
+        return decoded->mnemonic != ZYDIS_MNEMONIC_DIV && decoded->mnemonic != ZYDIS_MNEMONIC_IDIV;
+    case ZYDIS_CATEGORY_CMOV:
+    case ZYDIS_CATEGORY_CONVERT:
+    case ZYDIS_CATEGORY_DATAXFER:
+    case ZYDIS_CATEGORY_LOGICAL:
+    case ZYDIS_CATEGORY_LOGICAL_FP:
+    case ZYDIS_CATEGORY_POP:
+    case ZYDIS_CATEGORY_ROTATE:
+    case ZYDIS_CATEGORY_SETCC:
+    case ZYDIS_CATEGORY_SHIFT:
+        return true;
+    default:
+        return decoded->mnemonic == ZYDIS_MNEMONIC_LEA || decoded->mnemonic == ZYDIS_MNEMONIC_LEAVE;
+    }
+}
+
+/* Of memory, only the stack and the module's own variables are sure to be there. */
+static enum quietness x86_quietness(const struct x86_instruction *x86)
+{
+    if (x86->decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
+        return QUIET;
+    enum quietness quietness = x86_only_computes(&x86->decoded) ? QUIET : NOT_QUIET;
+    for (size_t i = 0; quietness != NOT_QUIET && i < x86->decoded.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &x86->operands[i];
+        if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+            operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+            continue;
+        const ZydisRegister base = operand->mem.base;
+        if (operand->mem.index != ZYDIS_REGISTER_NONE ||
+            (base != ZYDIS_REGISTER_RSP && base != ZYDIS_REGISTER_RIP &&
+             base != ZYDIS_REGISTER_RBP))
+            quietness = NOT_QUIET;
+        else if (base == ZYDIS_REGISTER_RBP)
+            quietness = QUIET_IN_A_FRAME;
+    }
+    return quietness;
 }
 
 /* A retpoline's tail starts by storing the register that it jumps through. */
@@ -68,8 +115,10 @@ static bool describe_x86(const struct elf_image *image, struct bytes code, struc
     const uint8_t row = x86.decoded.opcode & 0xf0;
     if (step->flow == FLOW_CONDITIONAL && (row == 0x70 || row == 0x80))
         step->condition = x86.decoded.opcode & 0x0f;
-    step->is_emulated = x86_is_emulated(&x86.decoded, step);
-    step->is_refused = x86_is_refused(&x86.decoded, step);
+    step->is_refused = x86_is_refused(&x86.decoded);
+    step->is_emulated = !step->is_refused && x86_is_emulated(&x86.decoded, step);
+    step->is_nop = x86.decoded.mnemonic == ZYDIS_MNEMONIC_NOP;
+    step->quietness = x86_quietness(&x86);
     x86_note_effects(&x86, step);
     if (step->flow == FLOW_INDIRECT_CALL || step->flow == FLOW_INDIRECT_JUMP)
         step->target = x86_operand(&x86.operands[0], step->link_address + x86.decoded.length);

@@ -5,13 +5,21 @@
 #include "sampler/plan/binaries.h"
 #include "symbolize/code/instruction.h"
 
+/* An x86 instruction is quiet if it takes a few cycles at most, and cannot raise a signal. */
+enum quietness {
+    NOT_QUIET,
+    QUIET_IN_A_FRAME, /* if its base register is the frame pointer, and not used for other things */
+    QUIET,
+};
+
 struct step {
     uint64_t link_address;
     uint64_t target_link_address; /* of a direct branch */
     struct operand target;        /* of an indirect one, which a call of a retpoline is too */
     enum flow_kind flow;
+    enum quietness quietness;
     uint32_t written_registers; /* a bit for each, as operands number them */
-    uint32_t stack_growth;      /* if it does nothing but lower the stack pointer */
+    uint32_t stack_growth;      /* if it changes no other register */
     uint8_t condition;          /* of an x86 conditional jump; else CONDITION_ALWAYS */
     bool is_emulated;           /* by the kernel, which has to single-step any other */
     /* By the kernel, which then sets no probe and says nothing. A nop counts as refused: it may be
@@ -19,6 +27,7 @@ struct step {
     bool is_refused;
     bool touches_memory;
     bool is_addition;
+    bool is_nop;
     bool is_jumped_to; /* from within the function */
 };
 

@@ -1,10 +1,11 @@
 /*
  * The entries and exits of functions. The kernel's return probes replace the return address, which
- * breaks exceptions and coroutines, so each return instruction gets a plain probe instead. A tail
- * call is followed into its callee, whose returns then end the caller's call too.
+ * breaks exceptions and coroutines, so each return gets a plain probe instead, on it or just
+ * before. A tail call is followed into its callee, whose returns then end the caller's call too.
  */
 #include "core/base/text.h"
 #include "sampler/plan/planner.h"
+#include "sampler/plan/returns.h"
 #include "symbolize/elf/plt.h"
 
 enum {
@@ -21,6 +22,7 @@ struct walk {
     uint32_t probe;
     VEC(struct part *) parts;
     size_t followed;
+    bool has_unread_code; /* which may jump back to anywhere */
 };
 
 static const struct part *add_part(struct walk *walk, struct function_place place, bool is_own)
@@ -76,6 +78,7 @@ static enum site_exit classify_jump(struct walk *walk, const struct part *from,
     const struct part *to = place.module ? find_part(walk, place.module, place.link_address) : NULL;
     if (!to && place.module && walk->followed++ < MAX_FOLLOWED)
         to = add_part(walk, place, from->is_own && place.is_cold);
+    walk->has_unread_code |= (!to || !to->body.is_sound) && !plt_contains(module->image, target);
     const bool enters_midway = to && place.module == module && body_holds(&to->body, target) &&
                                target != place.link_address;
     if (place.is_cold || (enters_midway && to->is_own))
@@ -97,11 +100,10 @@ static bool jumps_through_own_table(const struct body *body, const struct step *
            body_holds(body, bytes_u64_at(table, 0));
 }
 
+/* Of any step but a return. */
 static enum site_exit classify(struct walk *walk, const struct part *part, const struct step *step)
 {
     switch (step->flow) {
-    case FLOW_RETURN:
-        return SITE_RETURNS;
     case FLOW_JUMP:
     case FLOW_CONDITIONAL:
         return classify_jump(walk, part, step);
@@ -115,8 +117,8 @@ static enum site_exit classify(struct walk *walk, const struct part *part, const
     }
 }
 
-static void add_exit(struct walk *walk, const struct part *part, const struct step *step,
-                     enum site_exit exit)
+static uint32_t add_exit(struct walk *walk, const struct part *part, const struct step *step,
+                         enum site_exit exit, uint8_t condition)
 {
     struct planner *planner = walk->planner;
     const uint32_t id = planner_site(planner, PROBE_FUNCTION, &part->body, step);
@@ -128,17 +130,69 @@ static void add_exit(struct walk *walk, const struct part *part, const struct st
     if (part->is_own && site->probe == NO_ID)
         site->probe = walk->probe;
     if (!is_new)
-        return;
-    site->condition = step->condition;
-    if (step->condition != CONDITION_ALWAYS)
+        return id;
+    site->condition = condition;
+    if (condition != CONDITION_ALWAYS)
         probe_plan_add_value(planner->plan, id,
                              (struct value_place){.operand = operand_register(X86_FLAGS_REGISTER)},
                              ARGUMENT_UNSIGNED);
     else if (step->flow == FLOW_INDIRECT_JUMP && step->target.kind == OPERAND_REGISTER)
         probe_plan_add_value(planner->plan, id, (struct value_place){.operand = step->target},
                              ARGUMENT_UNSIGNED);
+    return id;
 }
 
+/* False if they are not all known. A part that was split off may also be entered by exceptions. */
+static bool find_side_entries(const struct walk *walk, const struct body *body, u64_vec *entries)
+{
+    vec_foreach (part, &walk->parts) {
+        const struct body *other = &(*part)->body;
+        if (other == body || other->place.module != body->place.module)
+            continue;
+        const size_t before = entries->count;
+        bool jumps_indirectly = false;
+        vec_foreach (step, &other->steps) {
+            jumps_indirectly |= step->flow == FLOW_INDIRECT_JUMP;
+            if (body_holds(body, step->target_link_address) &&
+                step->target_link_address != body->place.link_address)
+                vec_push(entries, step->target_link_address);
+        }
+        if (jumps_indirectly && (other->place.is_cold || entries->count > before))
+            return false;
+    }
+    return !walk->has_unread_code && !body->place.is_cold;
+}
+
+/* A breakpoint costs the same anywhere. */
+static bool add_return_points(struct walk *walk, const struct part *part)
+{
+    struct probe_plan *plan = walk->planner->plan;
+    u64_vec side_entries = {0};
+    return_points points = {0};
+    const bool found = !plan->breakpoint_slots &&
+                       find_side_entries(walk, &part->body, &side_entries) &&
+                       body_return_points(&part->body, &side_entries, &points);
+    for (size_t i = 0; found && i < points.count; i++) {
+        const struct return_point *point = &points.items[i];
+        const uint32_t id = add_exit(walk, part, point->step, SITE_RETURNS, point->condition);
+        plan->definitions.sites.items[id].frame_size = point->frame_size;
+        plan->places.items[id].fetches_frame_pointer = point->frame_base == X86_FRAME_POINTER;
+    }
+    vec_free(&side_entries);
+    vec_free(&points);
+    return found;
+}
+
+static void add_returns(struct walk *walk, const struct part *part)
+{
+    if (!part->body.is_sound || add_return_points(walk, part))
+        return;
+    vec_foreach (step, &part->body.steps)
+        if (step->flow == FLOW_RETURN && planner_can_probe(walk->planner, step))
+            add_exit(walk, part, step, SITE_RETURNS, CONDITION_ALWAYS);
+}
+
+/* The jumps come first, since they find the parts. */
 static void add_exits(struct walk *walk)
 {
     for (size_t i = 0; i < walk->parts.count; i++) {
@@ -147,9 +201,11 @@ static void add_exits(struct walk *walk)
             const struct step *step = &part->body.steps.items[at];
             const enum site_exit exit = classify(walk, part, step);
             if (exit != SITE_STAYS && planner_can_probe(walk->planner, step))
-                add_exit(walk, part, step, exit);
+                add_exit(walk, part, step, exit, step->condition);
         }
     }
+    vec_foreach (part, &walk->parts)
+        add_returns(walk, *part);
 }
 
 static bool add_entry(struct walk *walk, const struct body *body, const char *request,

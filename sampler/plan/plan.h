@@ -20,6 +20,7 @@ struct site_place {
     /* Or zero. The instruction before has read this variable, so that one watchpoint can stand for
        the breakpoints of all such sites. */
     uint64_t watched_link_address;
+    bool fetches_frame_pointer; /* in place of the stack pointer, on x86 */
     struct value_place values[MAX_PROBE_ARGUMENTS];
     uint64_t
         timed_probes; /* a bit for each of the first probes, if it is one of that one's exits */

@@ -43,7 +43,8 @@ static void append_type(const struct site_value *value, byte_buffer *out)
 void probe_site_append_fields(const struct probe_plan *plan, uint32_t site, byte_buffer *out)
 {
     const struct probe_site *defined = &plan->definitions.sites.items[site];
-    buffer_printf(out, "site=\\%u:u32 sp=%%sp:x64", site);
+    buffer_printf(out, "site=\\%u:u32 sp=%%%s:x64", site,
+                  plan->places.items[site].fetches_frame_pointer ? "bp" : "sp");
     for (size_t i = 0; i < defined->value_count; i++) {
         const struct value_place *place = &plan->places.items[site].values[i];
         if (defined->values[i].source != VALUE_IN_FIELD)

@@ -51,6 +51,8 @@ Test(probe_planning, x86_sites)
              "fn joins; xor %eax,%eax; 1: inc %eax; jnz 1b; ret; endfn joins\n"
              "fn spins; 1: dec %edi; jnz 1b; ret; endfn spins\n"
              "fn locks; lock incl (%rdi); ret; endfn locks\n"
+             "fn hints; test %edi,%edi; .byte 0x3e; jz 1f; 1: ret; endfn hints\n"
+             "fn padded; .byte 0x2e; push %rbx; push %rbp; pop %rbp; pop %rbx; ret; endfn padded\n"
              "fn tails; test %edi,%edi; jz framed; jmp *%rsi; endfn tails\n"
              "fn hides; jmp 1f; .byte 0xb8; 1: ret; ret; ret; ret; ret; endfn hides");
     cr_expect_str_eq(sites_of("./code.so", "framed"), "+7 entry, +9 returns, ");
@@ -59,7 +61,64 @@ Test(probe_planning, x86_sites)
     cr_expect_str_eq(sites_of("./code.so", "spins"), "+0 entry, +2 loops, +4 returns, ");
     cr_expect_str_eq(sites_of("./code.so", "locks"), "+3 entryreturns, ");
     cr_expect_str_eq(sites_of("./code.so", "tails"), "+2 entryhands over, +4 leaves, ");
+    cr_expect_str_eq(sites_of("./code.so", "hints"), "+0 entry, +5 returns, ");
+    cr_expect_str_eq(sites_of("./code.so", "padded"), "+2 entry, +5 returns, ");
     cr_expect_str_eq(sites_of("./code.so", "hides"), "+0 entry, ");
+}
+
+/* Such as "+9 if 5 at sp+16, ": the sites of its returns, with their conditions and frames. */
+static const char *returns_of(const char *function)
+{
+    CLEANUP(probe_plan_free) struct probe_plan plan = plan_probe("./code.so", function);
+    AUTO_BUFFER byte_buffer text = {0};
+    for (size_t i = 0; i < plan.places.count; i++) {
+        const struct probe_site *site = &plan.definitions.sites.items[i];
+        if (site->exit != SITE_RETURNS)
+            continue;
+        buffer_printf(&text, "+%d ", (int)(site->link_address - site->function_link_address));
+        if (site->condition != CONDITION_ALWAYS)
+            buffer_printf(&text, "if %d ", site->condition);
+        buffer_printf(&text, "at %s+%u, ", plan.places.items[i].fetches_frame_pointer ? "bp" : "sp",
+                      site->frame_size);
+    }
+    return test_printf("%s", buffer_text(&text));
+}
+
+/* A `framed` function starts with a push of one byte, and `back` is a pop and a return. */
+Test(probe_planning, x86_returns_move_to_jumps_where_that_is_safe_and_cheaper)
+{
+    assemble(
+        "x86_64", ARCH_X86_64,
+        ".macro framed name; fn \\name; .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; .endm\n"
+        ".macro back; pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_def_cfa_offset 16; .endm\n"
+        ".macro done name; .cfi_endproc; endfn \\name; .endm\n"
+        "framed checks; jne 1f; back; 1: ud2; done checks\n"
+        "framed forks; je 1f; back; 1: inc %eax; back; done forks\n"
+        "framed pads; jmp 1f; nop; nop; 1: back; done pads\n"
+        "framed loads; jne 1f; mov (%rdi),%eax; back; 1: ud2; done loads\n"
+        "framed hinted; .byte 0x3e; jne 1f; back; 1: ud2; done hinted\n"
+        "framed divides; jne 1f; div %edi; back; 1: ud2; done divides\n"
+        "framed loops; 1: dec %edi; jne 1b; back; done loops\n"
+        "framed calls; je 1f; call *%rdi; inc %eax; 1: back; done calls\n"
+        "framed many; je 1f; js 1f; jp 1f; jo 1f; ud2; jmp .; 1: back; done many\n"
+        "framed switches; jne 1f; back; 1: jmp *%rdi; done switches\n"
+        "framed split; jne split.cold; .Lback: back; done split\n"
+        "fn split.cold; jmp .Lback; endfn split.cold\n"
+        "fn based; .cfi_startproc; push %rbp; mov %rsp,%rbp; .cfi_def_cfa 6,16\n"
+        "jmp 1f; 1: mov -4(%rbp),%eax; leave; .cfi_def_cfa 7,8; ret; done based");
+    cr_expect_str_eq(returns_of("checks"), "+1 if 4 at sp+16, ");
+    cr_expect_str_eq(returns_of("forks"), "+1 at sp+16, ");
+    cr_expect_str_eq(returns_of("pads"), "+1 at sp+16, ");
+    cr_expect_str_eq(returns_of("based"), "+4 at bp+16, ");
+    static const struct {
+        const char *function;
+        int offset;
+    } stepped[] = {{"loads", 6}, {"hinted", 5}, {"divides", 6},  {"loops", 6},
+                   {"calls", 8}, {"many", 14},  {"switches", 4}, {"split", 4}};
+    for (size_t i = 0; i < ARRAY_COUNT(stepped); i++)
+        cr_expect_str_eq(returns_of(stepped[i].function),
+                         test_printf("+%d at sp+8, ", stepped[i].offset), "%s: %s",
+                         stepped[i].function, returns_of(stepped[i].function));
 }
 
 Test(probe_planning, arm64_sites)

@@ -23,6 +23,21 @@ Test(probe_functions, outermost_entries_are_ranked_by_caller)
     assert_contains(shell("tracer report --probe recurs").err, "did you mean 'recurse'");
 }
 
+/* On x86, the stack protector's last jump takes the probe for the return. */
+Test(probe_functions, a_return_is_seen_at_the_jump_before_it)
+{
+    static const char *const builds[] = {"-fomit-frame-pointer", "-O0"};
+    for (size_t i = 0; i < ARRAY_COUNT(builds); i++) {
+        build_probed("calls", test_printf("-fstack-protector-all %s", builds[i]));
+        const json_t *report =
+            record_and_report("--probe recurse --probe from_first -- ./calls nested", "--probes");
+        cr_assert_eq(probe_number(report, "recurse", "hits"), 160);
+        cr_assert_eq(probe_number(report, "recurse", "returned"), 160);
+        cr_assert_eq(probe_number(report, "recurse", "outermost"), 40);
+        cr_assert_eq(probe_number(report, "from_first", "returned"), 1);
+    }
+}
+
 /* On one CPU, the kernel switches straight from a thread to its relatives. */
 Test(probe_functions, counts_are_exact_across_threads_and_forks)
 {
