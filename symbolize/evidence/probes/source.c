@@ -52,6 +52,20 @@ static void find_timer_event(struct probe_reader *reader)
             reader->timer_event = i;
 }
 
+/* Without the step if every return has its probe on a jump. On arm64 no return has a frame size. */
+static uint64_t call_cost_ns(const struct probe_definitions *definitions)
+{
+    bool has_jumps = false, has_steps = false;
+    vec_foreach (site, &definitions->sites) {
+        has_jumps |= site->exit == SITE_RETURNS && site->frame_size;
+        has_steps |= site->exit == SITE_RETURNS && (site->flags & SITE_IS_STEPPED);
+    }
+    struct probe_costs costs = definitions->costs;
+    if (has_jumps && !has_steps)
+        costs.step_ns = 0;
+    return (uint64_t)usual_call_cost_ns(&costs);
+}
+
 static void *open_reader(struct evidence *evidence)
 {
     const struct perf_file *file = evidence->file;
@@ -78,7 +92,7 @@ static void *open_reader(struct evidence *evidence)
             log->probes.items[site->probe].is_in_runtime = true;
     }
     log->allocation_rate = reader->definitions.allocation_rate;
-    log->call_cost_ns = (uint64_t)usual_call_cost_ns(&reader->definitions.costs);
+    log->call_cost_ns = call_cost_ns(&reader->definitions);
     find_timer_event(reader);
     log->breakpoints = reader->definitions.breakpoints;
     return reader;
