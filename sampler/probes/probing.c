@@ -156,7 +156,8 @@ void probing_prepare(struct probing *probing)
                                               .notices = probing->notices};
     probe_drain_init(&probing->drain, &probing->rings, &probing->events, &probing->plan.definitions,
                      breakpoints);
-    probing->drain.kernel_thins = thinning_start(&probing->plan, &probing->events);
+    probing->drain.kernel_thins =
+        thinning_start(&probing->thinning, &probing->plan, &probing->events);
 }
 
 bool probing_begin(struct probing *probing, const u32_vec *pids, struct error *error)
@@ -227,6 +228,7 @@ static void close_events(struct probing *probing)
     site_breakpoints_close(&probing->breakpoints);
     hit_naming_free(&probing->naming);
     probe_drain_free(&probing->drain);
+    bpf_attachments_close(&probing->thinning);
     indexed_reader_close(&probing->indexed);
     probe_events_close(&probing->events);
     counter_set_close(&probing->anchor_counters);

@@ -31,6 +31,7 @@ struct probing {
     event_list anchors;
     struct counter_set anchor_counters;
     struct indexed_reader indexed;
+    struct bpf_attachments thinning;
     struct site_breakpoints breakpoints;
     struct lookout lookout;
     struct calibration calibration;

@@ -1,7 +1,5 @@
 #include "sampler/probes/bpf/indexed.h"
 
-#include "sampler/probes/bpf/program.h"
-
 #include <unistd.h>
 
 enum {
@@ -13,7 +11,7 @@ enum {
 
 static void emit_address(bpf_code *program, const struct operand *operand)
 {
-    bpf_load_word(program, ADDRESS, REGISTERS, 8 * operand->index);
+    bpf_load_word(program, ADDRESS, THREAD_REGISTERS, 8 * operand->index);
     if (operand->index_width != INDEX_64) {
         bpf_emit(program, BPF_ALU64 | BPF_LSH, ADDRESS, 0, 0, 32);
         bpf_emit(program,
@@ -22,7 +20,7 @@ static void emit_address(bpf_code *program, const struct operand *operand)
     }
     bpf_emit(program, BPF_ALU64 | BPF_LSH, ADDRESS, 0, 0, operand->shift);
     if (operand->base != NO_REGISTER) {
-        bpf_load_word(program, BPF_REG_1, REGISTERS, 8 * operand->base);
+        bpf_load_word(program, BPF_REG_1, THREAD_REGISTERS, 8 * operand->base);
         bpf_emit(program, BPF_ALU64 | BPF_X, ADDRESS, BPF_REG_1, 0, 0);
     }
     bpf_set_wide(program, BPF_REG_1, 0, (uint64_t)operand->displacement);
@@ -32,7 +30,7 @@ static void emit_address(bpf_code *program, const struct operand *operand)
 /* Reads from ADDRESS into the value, and notes the jump that is taken if that fails. */
 static void emit_read(bpf_code *program, enum bpf_func_id helper, int32_t size, u32_vec *failures)
 {
-    bpf_set_sum(program, BPF_REG_1, FRAME, VALUE_AT);
+    bpf_set_sum(program, BPF_REG_1, OWN_FRAME, VALUE_AT);
     bpf_set_number(program, BPF_REG_2, size);
     bpf_set_sum(program, BPF_REG_3, ADDRESS, 0);
     bpf_call(program, helper);
@@ -43,21 +41,21 @@ static void emit_value(bpf_code *program, struct sent_value_header header,
                        const struct operand *operand, bool is_text, int map_fd)
 {
     const int size = is_text ? MAX_TEXT : (int)sizeof(uint64_t);
-    bpf_emit(program, BPF_ST | BPF_MEM, FRAME, 0, HEADER_AT, (int32_t)header.site);
-    bpf_emit(program, BPF_ST | BPF_MEM, FRAME, 0, HEADER_AT + 4, (int32_t)header.index);
+    bpf_emit(program, BPF_ST | BPF_MEM, OWN_FRAME, 0, HEADER_AT, (int32_t)header.site);
+    bpf_emit(program, BPF_ST | BPF_MEM, OWN_FRAME, 0, HEADER_AT + 4, (int32_t)header.index);
     for (int offset = 0; offset < size; offset += 8)
-        bpf_emit(program, BPF_ST | BPF_MEM | BPF_DW, FRAME, 0, VALUE_AT + offset, 0);
+        bpf_emit(program, BPF_ST | BPF_MEM | BPF_DW, OWN_FRAME, 0, VALUE_AT + offset, 0);
     u32_vec failures = {0};
     emit_address(program, operand);
     emit_read(program, BPF_FUNC_probe_read_user, operand->size, &failures);
     if (is_text) {
-        bpf_load_word(program, ADDRESS, FRAME, VALUE_AT);
+        bpf_load_word(program, ADDRESS, OWN_FRAME, VALUE_AT);
         emit_read(program, BPF_FUNC_probe_read_user_str, size, &failures);
     }
-    bpf_set_sum(program, BPF_REG_1, REGISTERS, 0);
+    bpf_set_sum(program, BPF_REG_1, THREAD_REGISTERS, 0);
     bpf_set_wide(program, BPF_REG_2, BPF_PSEUDO_MAP_FD, (uint64_t)map_fd);
     bpf_set_number(program, BPF_REG_3, (int32_t)BPF_F_CURRENT_CPU);
-    bpf_set_sum(program, BPF_REG_4, FRAME, HEADER_AT);
+    bpf_set_sum(program, BPF_REG_4, OWN_FRAME, HEADER_AT);
     bpf_set_number(program, BPF_REG_5, (int32_t)sizeof header + size);
     bpf_call(program, BPF_FUNC_perf_event_output);
     bpf_land(program, &failures);
@@ -67,7 +65,7 @@ static int load_program(const struct probe_plan *plan, uint32_t site, int map_fd
 {
     const struct probe_site *defined = &plan->definitions.sites.items[site];
     bpf_code program = {0};
-    bpf_set_sum(&program, REGISTERS, BPF_REG_1, 0);
+    bpf_set_sum(&program, THREAD_REGISTERS, BPF_REG_1, 0);
     for (uint32_t i = 0; i < defined->value_count; i++)
         if (defined->values[i].source == VALUE_SENT_AHEAD)
             emit_value(&program, (struct sent_value_header){site, i},
@@ -116,8 +114,8 @@ static bool attach(struct indexed_reader *reader, const struct probe_plan *plan,
     if ((!reader->fds.count && !open_output(reader, events, error)) ||
         !keep(reader, load_program(plan, site, reader->fds.items[0]), error))
         return false;
-    const int result = bpf_attach(&events->hit_counters, events->event_of_site.items[site],
-                                  *vec_last(&reader->fds));
+    const int result = bpf_attach(&reader->attachments, &events->hit_counters,
+                                  events->event_of_site.items[site], *vec_last(&reader->fds));
     return result == 0 || keep(reader, result, error);
 }
 
@@ -144,6 +142,7 @@ bool indexed_reader_open(struct indexed_reader *reader, const struct probe_plan 
 
 void indexed_reader_close(struct indexed_reader *reader)
 {
+    bpf_attachments_close(&reader->attachments);
     vec_foreach (fd, &reader->fds)
         close(*fd);
     vec_free(&reader->fds);

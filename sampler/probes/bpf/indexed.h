@@ -5,11 +5,13 @@
  */
 #pragma once
 
+#include "sampler/probes/bpf/program.h"
 #include "sampler/probes/events.h"
 
 struct indexed_reader {
     event_list output; /* the one event through which all programs send, or none */
     struct counter_set counters;
+    struct bpf_attachments attachments;
     VEC(int) fds;
 };
 

@@ -104,13 +104,31 @@ int bpf_set_element(int map_fd, uint32_t key, const void *value)
     return call_kernel(BPF_MAP_UPDATE_ELEM, &attr);
 }
 
-/* A program belongs to the tracepoint, so attaching it through one counter serves all. */
-int bpf_attach(const struct counter_set *set, uint32_t event_index, int program_fd)
+/*
+ * A program belongs to the tracepoint, so one counter serves all. It must be one that is not
+ * inherited: the kernel takes the program off as soon as any heir of its counter ends.
+ */
+int bpf_attach(struct bpf_attachments *attachments, const struct counter_set *set,
+               uint32_t event_index, int program_fd)
 {
-    struct kernel *kernel = set->rings->kernel;
+    struct kernel *kernel = attachments->kernel = set->rings->kernel;
+    struct perf_event_attr attr = idle_event_attr();
+    attr.type = PERF_TYPE_TRACEPOINT;
+    attr.config = set->events->items[event_index].attr.config;
+    int fd = -ESRCH;
     vec_foreach (counter, &set->counters)
-        if (counter->event_index == event_index)
-            return kernel->ioctl(kernel, counter->fd, PERF_EVENT_IOC_SET_BPF,
-                                 (uintptr_t)program_fd);
-    return 0;
+        if (counter->event_index == event_index && fd == -ESRCH)
+            fd = kernel->open_event(kernel, &attr, (struct perf_attr_tail){0}, counter->pid,
+                                    (int32_t)counter->cpu, -1);
+    if (fd < 0)
+        return fd;
+    vec_push(&attachments->fds, fd);
+    return kernel->ioctl(kernel, fd, PERF_EVENT_IOC_SET_BPF, (uintptr_t)program_fd);
+}
+
+void bpf_attachments_close(struct bpf_attachments *attachments)
+{
+    vec_foreach (fd, &attachments->fds)
+        attachments->kernel->close(attachments->kernel, *fd);
+    vec_free(&attachments->fds);
 }

@@ -11,8 +11,8 @@
 #include <linux/bpf.h>
 
 enum {
-    REGISTERS = BPF_REG_6, /* the thread's, where a program keeps them */
-    FRAME = BPF_REG_10,
+    THREAD_REGISTERS = BPF_REG_6, /* where a program keeps their address */
+    OWN_FRAME = BPF_REG_10,
 };
 
 typedef VEC(struct bpf_insn) bpf_code;
@@ -40,5 +40,13 @@ int bpf_load(bpf_code *program);
 int bpf_new_map(enum bpf_map_type type, uint32_t value_size, uint32_t count);
 int bpf_set_element(int map_fd, uint32_t key, const void *value);
 
-/* Until that event is closed, the program runs at all its sites. An event takes only one. */
-int bpf_attach(const struct counter_set *set, uint32_t event_index, int program_fd);
+/* What keeps programs running. It owns its descriptors. Zero has none. */
+struct bpf_attachments {
+    struct kernel *kernel;
+    VEC(int) fds;
+};
+
+/* Makes the program run at all the sites of an event of the set, which must be open. */
+int bpf_attach(struct bpf_attachments *attachments, const struct counter_set *set,
+               uint32_t event_index, int program_fd);
+void bpf_attachments_close(struct bpf_attachments *attachments);

@@ -1,7 +1,6 @@
 #include "sampler/probes/bpf/thinning.h"
 
 #include "core/base/file.h"
-#include "sampler/probes/bpf/program.h"
 
 #include <math.h>
 
@@ -31,9 +30,9 @@ enum {
 /* Turns the key in register 0 into the address of its slot. */
 static void emit_lookup(bpf_code *program, int map_fd, u32_vec *failures)
 {
-    bpf_emit(program, BPF_STX | BPF_MEM | BPF_W, FRAME, BPF_REG_0, KEY_AT, 0);
+    bpf_emit(program, BPF_STX | BPF_MEM | BPF_W, OWN_FRAME, BPF_REG_0, KEY_AT, 0);
     bpf_set_wide(program, BPF_REG_1, BPF_PSEUDO_MAP_FD, (uint64_t)map_fd);
-    bpf_set_sum(program, BPF_REG_2, FRAME, KEY_AT);
+    bpf_set_sum(program, BPF_REG_2, OWN_FRAME, KEY_AT);
     bpf_call(program, BPF_FUNC_map_lookup_elem);
     bpf_jump(program, BPF_JEQ, BPF_REG_0, 0, 0, failures);
 }
@@ -41,8 +40,8 @@ static void emit_lookup(bpf_code *program, int map_fd, u32_vec *failures)
 static void emit_place(bpf_code *program, enum arch arch, const struct probe_site *site,
                        int runtime_address, int cfa)
 {
-    bpf_load_word(program, runtime_address, REGISTERS, 8 * program_counter_register(arch));
-    bpf_load_word(program, cfa, REGISTERS, 8 * stack_pointer_register(arch));
+    bpf_load_word(program, runtime_address, THREAD_REGISTERS, 8 * program_counter_register(arch));
+    bpf_load_word(program, cfa, THREAD_REGISTERS, 8 * stack_pointer_register(arch));
     bpf_emit(program, BPF_ALU64 | BPF_ADD, cfa, 0, 0, (int32_t)site->frame_size);
 }
 
@@ -81,7 +80,7 @@ static int load_program(enum arch arch, const struct probe_site *site, int map_f
 {
     bpf_code program = {0};
     u32_vec failures = {0}, shared = {0};
-    bpf_set_sum(&program, REGISTERS, BPF_REG_1, 0);
+    bpf_set_sum(&program, THREAD_REGISTERS, BPF_REG_1, 0);
     bpf_set_number(&program, BPF_REG_0, BOUND_SLOT);
     emit_lookup(&program, map_fd, &failures);
     bpf_load_word(&program, BOUND, BPF_REG_0, 0);
@@ -108,7 +107,8 @@ static int load_program(enum arch arch, const struct probe_site *site, int map_f
     return bpf_load(&program);
 }
 
-bool thinning_start(const struct probe_plan *plan, const struct probe_events *events)
+bool thinning_start(struct bpf_attachments *attachments, const struct probe_plan *plan,
+                    const struct probe_events *events)
 {
     const struct probe_definitions *definitions = &plan->definitions;
     if (!events->tracefs || definitions->allocation_rate >= 1)
@@ -125,7 +125,7 @@ bool thinning_start(const struct probe_plan *plan, const struct probe_events *ev
             continue;
         id_map_put(&served_events, event, i);
         AUTO_CLOSE const int fd = load_program(plan->arch, site, map_fd);
-        if (fd < 0 || bpf_attach(&events->hit_counters, event, fd) < 0)
+        if (fd < 0 || bpf_attach(attachments, &events->hit_counters, event, fd) < 0)
             return false;
     }
     const uint64_t bound[sizeof(struct last_allocation) / sizeof(uint64_t)] = {

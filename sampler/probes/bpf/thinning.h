@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "sampler/probes/bpf/program.h"
 #include "sampler/probes/events.h"
 
-/* After the hits' counters have been opened, and until they are closed. False if it drops none. */
-bool thinning_start(const struct probe_plan *plan, const struct probe_events *events);
+/* After the hits' counters have been opened. False if it drops none. */
+bool thinning_start(struct bpf_attachments *attachments, const struct probe_plan *plan,
+                    const struct probe_events *events);

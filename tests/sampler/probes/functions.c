@@ -152,11 +152,13 @@ Test(probe_functions, definitions_are_removed_but_never_those_of_others)
         cr_assert(!uprobe_is_abandoned(tracefs.kernel, foreign[i]), "%s", foreign[i]);
 }
 
+/* A process that ends first must not take the reader of `table[i]` with it. */
 static void check_dispatches(const char *flags)
 {
     build_probed("dispatches", flags);
     require_bpf();
-    shell_ok("tracer record --dispatch sites --dispatch send -- ./dispatches");
+    shell_ok("tracer record --dispatch ./dispatches:sites --dispatch ./dispatches:send -- "
+             "sh -c 'cat </dev/null; exec ./dispatches'");
     const json_t *report = report_json("--dispatch --through send");
     cr_assert_str_eq(json_text(report, "evidence"), "probes");
     cr_assert_eq(dispatches(report, "sites", "red"), 100 + 25, "%s", flags);

@@ -159,15 +159,16 @@ Test(probe_marks, a_fraction_is_unbiased_by_a_pattern)
     assert_contains(shell_ok("tracer report --allocs").out, "estimate");
 }
 
-/* The recorder is stopped meanwhile, and no ring has room for the stacks of all the allocations. */
+/* The recorder is stopped meanwhile, and no ring has room for the stacks of all the allocations.
+   A process that has ended before must not have taken the filter with it. */
 Test(probe_marks, the_kernel_drops_allocations_before_they_take_room)
 {
     require_bpf();
     build_probed("allocates", "");
-    const json_t *report =
-        record_and_report("--alloc --alloc-rate 0.002 -- "
-                          "sh -c 'kill -STOP $PPID; ./allocates 10000; kill -CONT $PPID'",
-                          "--allocs");
+    const json_t *report = record_and_report(
+        "--alloc --alloc-rate 0.002 -- "
+        "sh -c './allocates; kill -STOP $PPID; ./allocates 10000; kill -CONT $PPID'",
+        "--allocs");
     /* Six standard deviations. */
     cr_assert_float_eq((double)json_u64(report, "kept"), 200, 85);
     cr_assert_eq(json_u64(report, "lost_backtraces"), 0);
