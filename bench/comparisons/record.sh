@@ -8,21 +8,26 @@ measure tracer "tracer record $settings -- true"
 measure perf "perf record -o perf.data $settings -- true"
 figure "tracer's share of perf's time" "$(elapsed tracer) / $(elapsed perf)"
 
+# How much lies above the root changes from run to run, with the stack's random place.
 echo "Size of 3 s of CPython at 4 kHz"
 # shellcheck disable=SC2086
-tracer record $settings -F 4000 -- $workload 3 2>/dev/null
-# shellcheck disable=SC2086
-perf record -q -z -o perf.data $settings -F 4000 -- $workload 3
-# shellcheck disable=SC2086
-tracer record -o native.data --scripts none $settings -F 4000 -- $workload 3 2>/dev/null
-for tool in tracer native perf; do
-    samples=$(perf script -i $tool.data -F tid -G | wc -l)
-    [ "$samples" = "$(samples_in $tool.data)" ]
-    declare "${tool}_bytes=$(($(stat -c %s $tool.data) / samples))"
+for _ in $(seq "${RUNS:-5}"); do
+    tracer record $settings -F 4000 -- $workload 3 2>/dev/null
+    tracer record -o native.data --scripts none $settings -F 4000 -- $workload 3 2>/dev/null
+    perf record -q -z -o perf.data $settings -F 4000 -- $workload 3
+    for tool in tracer native perf; do
+        samples=$(perf script -i $tool.data -F tid -G | wc -l)
+        [ "$samples" = "$(samples_in $tool.data)" ]
+        echo $(($(stat -c %s $tool.data) / samples)) >>$tool.bytes
+    done
 done
-echo "  bytes a sample: tracer $tracer_bytes, perf -z $perf_bytes; perf reads every sample of both"
-figure "tracer's share of perf's size" "$tracer_bytes / $perf_bytes"
-figure "the same without Python's frames, which perf lacks" "$native_bytes / $perf_bytes"
+mean_bytes() { jq -s 'add / length' "$1.bytes"; }
+for tool in tracer native perf; do
+    echo "  bytes a sample, $tool: $(sort -n $tool.bytes | xargs)"
+done
+echo "  perf reads every sample of all; native is tracer without Python's frames, which perf lacks"
+figure "tracer's share of perf's size" "$(mean_bytes tracer) / $(mean_bytes perf)"
+figure "the same for native" "$(mean_bytes native) / $(mean_bytes perf)"
 
 # The program times itself, so that starting the recorder does not count. The differences are smaller
 # than a shared machine's drift, so the commands take many short turns.
