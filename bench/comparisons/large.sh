@@ -16,8 +16,9 @@ beside_peers
 
 # With a cache: empty, as a report of another recording left it, and as one of this recording did.
 record_hotspot other.data
-report="TRACER_NO_CACHE= XDG_CACHE_HOME=$PWD/cache tracer report"
 mkdir cache
+export XDG_CACHE_HOME=$PWD/cache
+report='TRACER_NO_CACHE= tracer report'
 sh -c "$report -i other.data" &>/dev/null
 mv cache/tracer of-other
 rm other.data
