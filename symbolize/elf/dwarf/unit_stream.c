@@ -243,6 +243,7 @@ void unit_stream_release(struct unit_stream *stream, uint64_t start)
     const size_t id = vec_count_at_most(&stream->index.spans, offset, start) - 1;
     if (--stream->states.items[id].holders == 0)
         vec_push(&stream->idle, (uint32_t)id);
-    AUTO_BUFFER byte_buffer surplus = take_storage(stream, MAX_IDLE_SPANS);
+    byte_buffer surplus = take_storage(stream, MAX_IDLE_SPANS);
     pthread_mutex_unlock(&stream->lock);
+    buffer_free(&surplus);
 }
