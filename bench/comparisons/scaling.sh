@@ -1,4 +1,4 @@
-# Ten times the samples, and two jobs against one. The file is tracer's own, and so compressed.
+# Ten times the samples, and two jobs against one. tracer's files are compressed; perf's is not.
 
 for seconds in 2 20; do
     tracer record -e cpu-clock:u -F 20000 --call-graph dwarf,16384 -o "$seconds.data" -- \
@@ -11,6 +11,7 @@ measure_in_turn small 'tracer report -i 2.data --jobs 1' \
     one-job 'tracer report -i 20.data --jobs 1' two-jobs 'tracer report -i 20.data --jobs 2'
 times_as_fast two-jobs one-job
 same_output 'tracer export -i 20.data -o - --jobs 1' 'tracer export -i 20.data -o - --jobs 2'
+serial_share report -i 20.data
 figure 'time for ten times the samples' \
     "$(elapsed one-job) / $(elapsed small) * 10 / ($growth)"
 for file in 2.data 20.data; do
@@ -18,3 +19,12 @@ for file in 2.data 20.data; do
         "$(heap_megabytes tracer report -i $file --jobs 1)" \
         "$(tracer export -i $file --format folded -o - | wc -l)"
 done
+
+perf record -q -e cpu-clock:u -F 20000 --call-graph dwarf,8192 -o perf.data -- \
+    /usr/bin/python3 "$bench/programs/workload.py" 10 2>/dev/null
+echo "Report on $(samples_in perf.data) uncompressed DWARF samples of CPython"
+measure_in_turn one-job 'tracer report -i perf.data --jobs 1' \
+    two-jobs 'tracer report -i perf.data --jobs 2'
+times_as_fast two-jobs one-job
+same_output 'tracer export -i perf.data -o - --jobs 1' 'tracer export -i perf.data -o - --jobs 2'
+serial_share report -i perf.data

@@ -76,6 +76,11 @@ const struct perf_timed_record *perf_merge_next(struct perf_merge *merge)
     return merge->lanes.items[0].next;
 }
 
+const struct perf_timed_record *perf_merge_peek(const struct perf_merge *merge, size_t skipped)
+{
+    return merge->lanes.count == 1 ? perf_sorter_peek(merge->lanes.items[0].sorter, skipped) : NULL;
+}
+
 uint64_t perf_merge_bytes_read(const struct perf_merge *merge)
 {
     return merge->bytes_read;

@@ -13,5 +13,8 @@ void perf_merge_destroy(struct perf_merge *merge);
 /* NULL at the end. The record is valid until the next call. */
 const struct perf_timed_record *perf_merge_next(struct perf_merge *merge);
 
+/* As perf_sorter_peek(). It is always NULL for a file with parts. */
+const struct perf_timed_record *perf_merge_peek(const struct perf_merge *merge, size_t skipped);
+
 /* Roughly how much of perf_file_size() lies behind. */
 uint64_t perf_merge_bytes_read(const struct perf_merge *merge);

@@ -68,6 +68,17 @@ const struct perf_timed_record *perf_order_next(struct perf_order *order)
     }
 }
 
+const struct perf_timed_record *perf_order_peek(const struct perf_order *order, size_t skipped)
+{
+    const struct perf_timed_record *timed =
+        order->passing ? NULL : perf_merge_peek(order->merge, skipped);
+    const bool may_be_held =
+        timed &&
+        (timed->record.type == PERF_KERNEL_CALLCHAIN_DEFERRED ||
+         perf_attr_defers_user_stack(&order->file->metadata.events.items[timed->event].attr));
+    return may_be_held ? NULL : timed;
+}
+
 uint64_t perf_order_bytes_read(const struct perf_order *order)
 {
     return perf_merge_bytes_read(order->merge);

@@ -17,5 +17,11 @@ void perf_order_destroy(struct perf_order *order);
 /* NULL at the end. The record is valid until the next call. */
 const struct perf_timed_record *perf_order_next(struct perf_order *order);
 
+/*
+ * A record that is to come, after `skipped` others; NULL if that is not settled yet. Samples whose
+ * stacks were deferred may come between. It is valid until the call after the one that returns it.
+ */
+const struct perf_timed_record *perf_order_peek(const struct perf_order *order, size_t skipped);
+
 /* Roughly how much of perf_file_size() lies behind. */
 uint64_t perf_order_bytes_read(const struct perf_order *order);

@@ -9,12 +9,19 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
+
 enum {
     HEADER_SIZE = sizeof(struct perf_event_header)
 };
 
 /* Pages this far behind are given back, so that resident memory does not grow with the file. */
 static const uint64_t RESIDENT_WINDOW = 32 * MIB;
+
+/* With threads, another one takes the page faults of this much at a time. */
+static const uint64_t PAGING_STEP = 4 * MIB;
 
 /* What held records may keep in use. The parts of a directory share as much again. */
 static const size_t MAX_HELD_BYTES = 128 * MIB;
@@ -36,6 +43,9 @@ struct perf_reader {
     bool needs_symbols;        /* of the kernel, as the file lacks their final list */
 
     struct thread_pool *threads;
+    struct pool_task paging;
+    struct bytes paged;             /* by that task */
+    uint64_t next_paging;           /* the position at which to start it again */
     struct perf_expander *expander; /* from the first compressed record on */
     uint64_t compressed_offset;
     struct perf_run run;
@@ -89,6 +99,7 @@ void perf_reader_destroy(struct perf_reader *reader)
 {
     if (!reader)
         return;
+    task_cancel(&reader->paging);
     perf_expander_destroy(reader->expander);
     id_map_free(&reader->event_by_id);
     free(reader);
@@ -209,12 +220,35 @@ static void drop_old_pages(struct perf_reader *reader)
     reader->resident_from += reader->resident_window;
 }
 
+/* It fails before Linux 5.14, and the reader then takes its own faults. */
+static void page_in(void *context)
+{
+    const struct bytes *pages = context;
+    madvise((void *)(uintptr_t)pages->data, pages->size, MADV_POPULATE_READ);
+}
+
+static void page_ahead(struct perf_reader *reader)
+{
+    const struct cursor *records = &reader->records;
+    if (!reader->threads || reader->expander || !reader->file->is_mapped ||
+        records->position < reader->next_paging)
+        return;
+    const uint64_t start = reader->next_paging = align_up(records->position + 1, PAGING_STEP);
+    if (start >= records->size)
+        return;
+    task_cancel(&reader->paging);
+    reader->paged =
+        (struct bytes){records->data + start, MIN_OF(PAGING_STEP, records->size - start)};
+    task_start(reader->threads, &reader->paging, page_in, &reader->paged);
+}
+
 bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *record)
 {
     struct cursor *cursor = &reader->records;
     if (cursor_remaining(cursor) == 0)
         return false;
     drop_old_pages(reader);
+    page_ahead(reader);
     struct cursor ahead = *cursor;
     const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
     *record = (struct perf_record){
@@ -230,6 +264,17 @@ bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *rec
     if (!reader->file->is_incomplete)
         stop_at_damage(reader, record->file_offset, "a record is cut off, or is not one");
     return false;
+}
+
+bool perf_reader_may_read_early(const struct perf_reader *reader)
+{
+    if (!reader->threads || reader->expander)
+        return false;
+    struct cursor ahead = reader->records;
+    const struct bytes rest = cursor_rest(&ahead);
+    const struct perf_event_header header = perf_record_header(rest);
+    return (header.type == PERF_RECORD_SAMPLE || header.type == PERF_TOOL_FINISHED_ROUND) &&
+           header.size >= HEADER_SIZE && header.size <= rest.size;
 }
 
 static void read_pipe_attribute(struct perf_reader *reader, struct cursor *body)

@@ -35,7 +35,13 @@ void perf_reader_expand_ahead(struct perf_reader *reader, struct thread_pool *th
 /* False at the end. The record is valid until the next call, unless it is held. */
 bool perf_reader_next(struct perf_reader *reader, struct perf_record *record);
 
-/* Instead of that: the records as they lie in the file, where compressed ones stay as they are. */
+/*
+ * Whether it has threads, and the next record is an uncompressed sample or the end of a round.
+ * To read such a one early changes nothing else.
+ */
+bool perf_reader_may_read_early(const struct perf_reader *reader);
+
+/* Instead of perf_reader_next(): the records as they lie in the file, compressed or not. */
 bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *record);
 
 void perf_reader_hold(struct perf_reader *reader, const struct perf_record *record);

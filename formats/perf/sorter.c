@@ -50,8 +50,14 @@ static int compare_queued(const void *left, const void *right)
 
 static void release_until(struct perf_sorter *sorter, uint64_t time)
 {
-    vec_sort(&sorter->queue, compare_queued);
-    sorter->ready = vec_count_at_most(&sorter->queue, sort_time, time);
+    if (sorter->ready == sorter->queue.count)
+        return;
+    const struct {
+        struct queued_record *items;
+        size_t count;
+    } rest = {sorter->queue.items + sorter->ready, sorter->queue.count - sorter->ready};
+    vec_sort(&rest, compare_queued);
+    sorter->ready += vec_count_at_most(&rest, sort_time, time);
 }
 
 static void drop_delivered(struct perf_sorter *sorter)
@@ -105,7 +111,7 @@ static void finish(struct perf_sorter *sorter)
 
 /* A record has left the cache by its turn, or is in another core's. Most of what is read of a
    sample is at its start, and the size of its stack dump is at its end. */
-static void fetch_ahead(struct bytes record)
+void perf_record_fetch_ahead(struct bytes record)
 {
     enum {
         LINE_SIZE = 64,
@@ -116,10 +122,27 @@ static void fetch_ahead(struct bytes record)
     __builtin_prefetch(record.data + record.size - 1);
 }
 
+/* One of perf's rounds may have too few samples to share among threads. */
+static bool gathers_rounds(const struct perf_sorter *sorter)
+{
+    enum {
+        GATHERED_RECORDS = 1024 /* far from holding too much */
+    };
+    return sorter->delivered == 0 && sorter->queue.count < GATHERED_RECORDS &&
+           perf_reader_may_read_early(sorter->reader);
+}
+
+const struct perf_timed_record *perf_sorter_peek(const struct perf_sorter *sorter, size_t skipped)
+{
+    const size_t index = sorter->delivered + skipped;
+    return index < sorter->ready ? &sorter->queue.items[index].timed : NULL;
+}
+
 const struct perf_timed_record *perf_sorter_next(struct perf_sorter *sorter)
 {
-    while (sorter->delivered == sorter->ready) {
+    if (sorter->delivered == sorter->ready)
         drop_delivered(sorter);
+    while (sorter->ready == 0 || gathers_rounds(sorter)) {
         if (sorter->at_end)
             return NULL;
         struct perf_record record;
@@ -136,6 +159,6 @@ const struct perf_timed_record *perf_sorter_next(struct perf_sorter *sorter)
         }
     }
     if (sorter->delivered + 1 < sorter->ready)
-        fetch_ahead(sorter->queue.items[sorter->delivered + 1].timed.record.bytes);
+        perf_record_fetch_ahead(sorter->queue.items[sorter->delivered + 1].timed.record.bytes);
     return &sorter->queue.items[sorter->delivered++].timed;
 }

@@ -28,3 +28,12 @@ void perf_sorter_destroy(struct perf_sorter *sorter);
 
 /* NULL at the end. The record is valid until the next call. */
 const struct perf_timed_record *perf_sorter_next(struct perf_sorter *sorter);
+
+/*
+ * What a later call will return, after `skipped` others; NULL if that is not settled yet. It is
+ * valid until the call after that one.
+ */
+const struct perf_timed_record *perf_sorter_peek(const struct perf_sorter *sorter, size_t skipped);
+
+/* Starts to bring into the cache those parts of a record that are likely to be read. */
+void perf_record_fetch_ahead(struct bytes record);

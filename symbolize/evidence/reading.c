@@ -3,6 +3,7 @@
 #include "core/base/limits.h"
 #include "formats/perf/extent_marks.h"
 #include "formats/perf/sideband.h"
+#include "symbolize/evidence/shards.h"
 
 #include <inttypes.h>
 
@@ -15,6 +16,7 @@ static const struct evidence_source *const known_sources[] = {
 struct reading {
     struct evidence *evidence;
     const open_sources *sources;
+    struct shards *shards; /* NULL for one job */
     uint64_t lost_in_rings;
     uint64_t lost_by_final_count;
     uint64_t damaged;
@@ -48,26 +50,33 @@ void *sources_find(const open_sources *sources, const struct evidence_source *ki
     return NULL;
 }
 
+static const struct open_source *owner_of(const open_sources *sources, uint32_t file_event)
+{
+    vec_foreach (source, sources)
+        if (source->kind->owns_event && source->kind->owns_event(source->state, file_event))
+            return source;
+    return NULL;
+}
+
 static bool pass_sample(const struct reading *reading, const struct perf_timed_record *timed)
 {
     struct evidence *evidence = reading->evidence;
+    const struct open_source *owner = owner_of(reading->sources, timed->event);
+    const struct sharded_sample *sharded = shards_take(reading->shards, timed, !owner);
     const struct perf_event_attr *attr = &evidence->file->metadata.events.items[timed->event].attr;
-    struct perf_sample sample;
-    if (!perf_sample_parse(attr, timed->record.bytes, &sample))
+    struct perf_sample parsed;
+    if (!sharded && !perf_sample_parse(attr, timed->record.bytes, &parsed))
         return false;
-    evidence_note_time(evidence, sample.id.time);
+    const struct perf_sample *sample = sharded ? &sharded->sample : &parsed;
+    evidence_note_time(evidence, sample->id.time);
     const struct taken_sample taken = {
-        .unwinding = {.locations = &evidence->locations,
-                      .view = {machine_space(&evidence->machine, sample.id.pid),
-                               attr->sample_type & PERF_SAMPLE_TIME ? sample.id.time : UINT64_MAX},
-                      .arch = machine_arch(&evidence->machine, attr),
-                      .attr = attr,
-                      .sample = &sample},
+        .unwinding = unwind_request_for(
+            &evidence->locations, machine_space(&evidence->machine, sample->id.pid), attr, sample),
         .file_event = timed->event,
+        .early = sharded ? sharded->walk : NULL,
     };
-    vec_foreach (source, reading->sources)
-        if (source->kind->owns_event && source->kind->owns_event(source->state, timed->event))
-            return source->kind->take_sample(source->state, &taken);
+    if (owner)
+        return owner->kind->take_sample(owner->state, &taken);
     bool is_sound = true;
     vec_foreach (source, reading->sources)
         if (source->kind->take_sample && !source->kind->owns_event)
@@ -149,7 +158,9 @@ void evidence_read(struct evidence *evidence, const open_sources *sources)
     evidence->reader = perf_reader_create(evidence->file, notices);
     perf_reader_expand_ahead(evidence->reader, evidence->threads);
     struct perf_order *order = perf_order_create(evidence->reader, evidence->file, notices);
+    reading.shards = shards_create(evidence, order);
     pass_records(&reading, order);
+    shards_destroy(reading.shards);
     vec_foreach (line, &evidence->machine.scripts.notices)
         notices_add(notices, "%s", *line);
     perf_order_destroy(order);

@@ -101,7 +101,9 @@ static bool take_sample(void *state, const struct taken_sample *taken)
     struct evidence *evidence = samples->evidence;
     const struct perf_event_attr *attr = taken->unwinding.attr;
     const struct perf_sample *sample = taken->unwinding.sample;
-    unwind_and_sight(&taken->unwinding, &samples->unwound, &samples->sighted);
+    if (!taken->early ||
+        !early_walk_complete(taken->early, &taken->unwinding, &samples->unwound, &samples->sighted))
+        unwind_and_sight(&taken->unwinding, &samples->unwound, &samples->sighted);
     if (has_branch_call_stack(attr)) {
         branch_call_stack_apply(&taken->unwinding, &samples->unwound);
         sighted_stack_clear(&samples->sighted);

@@ -11,6 +11,7 @@
 struct taken_sample {
     struct unwind_request unwinding;
     uint32_t file_event;
+    struct early_walk *early; /* or NULL */
 };
 
 struct evidence_source {

@@ -28,8 +28,22 @@ void locations_free(struct locations *locations)
     free(locations->cache);
 }
 
+void locations_freeze(struct locations *view, const struct locations *locations, jmp_buf *refusal)
+{
+    struct location_cache_entry *cache = view->cache ?: xcalloc(CACHE_SIZE, sizeof *cache);
+    *view = *locations;
+    view->cache = cache;
+    view->refusal = refusal;
+}
+
 struct module_rules *locations_rules(struct locations *locations, struct module *module)
 {
+    struct module_rules *known =
+        module->id < locations->rules.count ? locations->rules.items[module->id] : NULL;
+    /* No lock guards the tables of 32-bit code. */
+    if (known && known->arch != ARCH_X86_32)
+        return known;
+    locations_refuse_if_frozen(locations);
     if (module->id >= locations->rules.count)
         vec_resize(&locations->rules, module->id + 1);
     struct module_rules **rules = &locations->rules.items[module->id];
@@ -85,6 +99,7 @@ static bool is_in_entry_stub(const struct location *location)
 
 void locations_examine(struct locations *locations, uint32_t id)
 {
+    locations_refuse_if_frozen(locations);
     struct location *location = &locations->all.items[id];
     location->is_examined = true;
     if (!location->is_in_image || location->is_signal_trampoline)
@@ -110,6 +125,7 @@ void locations_examine(struct locations *locations, uint32_t id)
 
 void locations_derive(struct locations *locations, uint32_t id)
 {
+    locations_refuse_if_frozen(locations);
     struct location *location = &locations->all.items[id];
     struct module_rules *rules = locations_rules(locations, location->module);
     location->needs_check = false;
@@ -130,9 +146,21 @@ static uint64_t key_of(uint64_t address, enum location_use use)
     return address << 2 | use;
 }
 
+static uint32_t frozen_at(const struct locations *view, const struct module *module, uint64_t key)
+{
+    const uint32_t id = module->id < view->by_module.count
+                            ? id_map_get(&view->by_module.items[module->id], key)
+                            : NO_ID;
+    if (id == NO_ID || (view->all.items[id].is_in_image && !view->all.items[id].is_examined))
+        locations_refuse_if_frozen(view);
+    return id;
+}
+
 uint32_t locations_at(struct locations *locations, struct module *module, uint64_t file_offset,
                       enum location_use use)
 {
+    if (locations->refusal)
+        return frozen_at(locations, module, key_of(file_offset, use));
     if (module->id >= locations->by_module.count)
         vec_resize(&locations->by_module, module->id + 1);
     struct id_map *known = &locations->by_module.items[module->id];
@@ -143,6 +171,19 @@ uint32_t locations_at(struct locations *locations, struct module *module, uint64
         id_map_put(known, key_of(file_offset, use), id);
     }
     return id;
+}
+
+static const struct mapping *find_mapping(const struct locations *locations, struct space_view view,
+                                          uint64_t runtime_address, bool is_return_address)
+{
+    const struct mapping *mapping = address_space_find(view.space, runtime_address, view.time);
+    /* Given such a mapping, the overlay notes it in the process if the code has no name. */
+    const bool is_withheld = locations->refusal && mapping && mapping->may_be_generated;
+    mapping = jit_overlay(view.space, is_withheld ? NULL : mapping,
+                          runtime_address - is_return_address, view.time, TIME_IS_EXACT);
+    if (is_withheld && !mapping)
+        locations_refuse_if_frozen(locations);
+    return mapping;
 }
 
 uint32_t locations_user(struct locations *locations, struct space_view view,
@@ -159,8 +200,7 @@ uint32_t locations_user(struct locations *locations, struct space_view view,
         return entry->location;
 
     const struct mapping *mapping =
-        jit_overlay(view.space, address_space_find(view.space, runtime_address, view.time),
-                    runtime_address - is_return_address, view.time, TIME_IS_EXACT);
+        find_mapping(locations, view, runtime_address, is_return_address);
     const uint32_t location =
         mapping
             ? locations_at(locations, mapping->module,

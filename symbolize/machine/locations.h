@@ -6,6 +6,8 @@
 
 #include "symbolize/machine/machine.h"
 
+#include <setjmp.h>
+
 /* The locations that stand for missing outer frames. */
 enum {
     TRUNCATED_LOCATION = 0,
@@ -57,6 +59,8 @@ struct locations {
     VEC(struct id_map) by_module;     /* from a file offset and a use */
     VEC(struct module_rules *) rules; /* by module; NULL until needed */
     struct location_cache_entry *cache;
+    uint64_t revision; /* counts changes to the rows of examined locations */
+    jmp_buf *refusal;  /* only in a frozen view: where to go instead of changing anything */
 };
 
 /* A process at a moment. */
@@ -67,6 +71,20 @@ struct space_view {
 
 void locations_init(struct locations *locations, struct machine *machine);
 void locations_free(struct locations *locations);
+
+/*
+ * Makes `view` one through which a thread can unwind beside others, for as long as neither
+ * `locations` nor its machine changes. It yields only what no later examination will alter, and
+ * jumps to `refusal` otherwise. It starts as zero, and owns only its cache, which it keeps.
+ */
+void locations_freeze(struct locations *view, const struct locations *locations, jmp_buf *refusal);
+
+/* Comes before whatever changes locations or their modules' rules. No lock may be held. */
+static inline void locations_refuse_if_frozen(const struct locations *locations)
+{
+    if (locations->refusal)
+        longjmp(*locations->refusal, 1);
+}
 
 uint32_t locations_user(struct locations *locations, struct space_view view,
                         uint64_t runtime_address, bool is_return_address);

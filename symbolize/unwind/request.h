@@ -10,3 +10,13 @@ struct unwind_request {
     const struct perf_event_attr *attr;
     const struct perf_sample *sample;
 };
+
+static inline struct unwind_request unwind_request_for(struct locations *locations,
+                                                       const struct address_space *space,
+                                                       const struct perf_event_attr *attr,
+                                                       const struct perf_sample *sample)
+{
+    const uint64_t time = attr->sample_type & PERF_SAMPLE_TIME ? sample->id.time : UINT64_MAX;
+    return (struct unwind_request){
+        locations, {space, time}, machine_arch(locations->machine, attr), attr, sample};
+}

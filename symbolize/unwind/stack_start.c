@@ -50,6 +50,7 @@ bool is_starting_stub(const struct unwinder *unwinder, const struct location *lo
     if (!location->is_in_image || location->has_way_out ||
         call_before(location).kind != CALL_INDIRECT)
         return false;
+    locations_refuse_if_frozen(unwinder->request->locations);
     struct module_rules *rules = locations_rules(unwinder->request->locations, location->module);
     return call_ends_in_trap(&rules->deriver, location_place(location));
 }

@@ -89,10 +89,76 @@ static bool is_in_kernel(const struct unwind_request *request)
 static void align_states(frame_states *states, size_t old_count, size_t new_count)
 {
     vec_resize(states, MAX_OF(old_count, new_count) + 1);
+    if (old_count == new_count)
+        return;
     const size_t kept = MIN_OF(old_count, new_count);
     memmove(states->items + new_count - kept, states->items + old_count - kept,
             (kept + 1) * sizeof *states->items);
     memset(states->items, 0, (new_count - kept) * sizeof *states->items);
+}
+
+static struct unwind_request request_of_process(const struct unwind_request *of_machine)
+{
+    struct unwind_request request = *of_machine;
+    if (request.arch == ARCH_X86_64 && request.sample->user_register_abi == PERF_SAMPLE_REGS_ABI_32)
+        request.arch = ARCH_X86_32;
+    return request;
+}
+
+/* The part that can be done through frozen locations. */
+static void walk_sample(struct unwinder *unwinder)
+{
+    const struct unwind_request *request = unwinder->request;
+    const struct perf_sample *sample = request->sample;
+    u32_vec *stack = unwinder->stack;
+    stack->count = 0;
+    if (unwinder->sighted)
+        sighted_stack_clear(unwinder->sighted);
+    const struct bytes user_chain = split_call_chain(unwinder);
+    unwinder->frame_chain = sample->frame_chain.size ? sample->frame_chain : user_chain;
+    const bool hit_length_limit = chain_hit_length_limit(unwinder);
+    unwinder->view = request->view;
+    /* The stack is from when the thread left the kernel, which may have been in a new program. */
+    if (unwinder->is_deferred)
+        unwinder->view.time = MAX_OF(request->view.time, request->view.space->changed_at);
+
+    const bool in_kernel = is_in_kernel(request);
+    /* The thread may have entered the kernel between a precise event and its interrupt. */
+    if (sample->is_precise && !in_kernel)
+        stack->count = 0;
+    if (stack->count == 0 && sample->cpu_mode != PERF_RECORD_MISC_USER)
+        vec_push(stack, in_kernel
+                            ? locations_kernel(request->locations, sample->runtime_address, false)
+                            : locations_unknown(request->locations));
+    unwinder->kernel_depth = stack->count;
+    unwinder->is_whole = push_user_frames(unwinder, hit_length_limit);
+    unwinder_end_sighting(unwinder, unwinder->is_whole);
+}
+
+static void complete_stack(struct unwinder *unwinder, bool has_scripts)
+{
+    const struct unwind_request *request = unwinder->request;
+    const struct perf_sample *sample = request->sample;
+    struct locations *locations = request->locations;
+    u32_vec *stack = unwinder->stack;
+    const size_t unwound_count = stack->count;
+    if (sample->is_precise && is_in_kernel(request))
+        stack_use_precise_leaf(locations,
+                               locations_kernel(locations, sample->runtime_address, false), stack,
+                               unwinder->kernel_depth);
+    else if (sample->is_precise && sample->cpu_mode == PERF_RECORD_MISC_USER)
+        stack_use_precise_leaf(locations, unwinder_find(unwinder, sample->runtime_address, false),
+                               stack, stack->count);
+    bool is_whole = unwinder->is_whole;
+    if (has_scripts) {
+        align_states(&unwinder->states, unwound_count, stack->count);
+        is_whole = weave_scripts(request, &unwinder->states, is_whole, stack);
+    }
+    /* Script frames whose hosts are cut off would end up under the wrong native frames. */
+    if (unwinder->sighted && !is_whole && has_scripts)
+        unwinder->sighted->frames.count = 0;
+    if (!is_whole)
+        vec_push(stack, TRUNCATED_LOCATION);
 }
 
 void unwind_sample(const struct unwind_request *request, u32_vec *stack)
@@ -100,57 +166,79 @@ void unwind_sample(const struct unwind_request *request, u32_vec *stack)
     unwind_and_sight(request, stack, NULL);
 }
 
-void unwind_and_sight(const struct unwind_request *of_machine, u32_vec *stack,
+void unwind_and_sight(const struct unwind_request *request, u32_vec *stack,
                       struct sighted_stack *sighted)
 {
-    struct unwind_request of_process = *of_machine;
-    if (of_machine->arch == ARCH_X86_64 &&
-        of_machine->sample->user_register_abi == PERF_SAMPLE_REGS_ABI_32)
-        of_process.arch = ARCH_X86_32;
-    const struct unwind_request *request = &of_process;
-    const struct perf_sample *sample = request->sample;
-    struct locations *locations = request->locations;
-    struct unwinder unwinder = {
-        .request = request, .stack = stack, .view = request->view, .sighted = sighted};
-    stack->count = 0;
-    if (sighted)
-        sighted_stack_clear(sighted);
-    const struct bytes user_chain = split_call_chain(&unwinder);
-    unwinder.frame_chain = sample->frame_chain.size ? sample->frame_chain : user_chain;
-    const bool hit_length_limit = chain_hit_length_limit(&unwinder);
-    /* The stack is from when the thread left the kernel, which may have been in a new program. */
-    if (unwinder.is_deferred)
-        unwinder.view.time = MAX_OF(request->view.time, request->view.space->changed_at);
+    const struct unwind_request of_process = request_of_process(request);
+    struct unwinder unwinder = {.request = &of_process,
+                                .stack = stack,
+                                .keeps_states = sample_has_scripts(request),
+                                .sighted = sighted};
+    walk_sample(&unwinder);
+    complete_stack(&unwinder, unwinder.keeps_states);
+    vec_free(&unwinder.states);
+}
 
-    const bool in_user_code = sample->cpu_mode == PERF_RECORD_MISC_USER;
-    const bool in_kernel = is_in_kernel(request);
-    /* The thread may have entered the kernel between a precise event and its interrupt. */
-    if (sample->is_precise && !in_kernel)
-        stack->count = 0;
-    if (stack->count == 0 && !in_user_code)
-        vec_push(stack, in_kernel ? locations_kernel(locations, sample->runtime_address, false)
-                                  : locations_unknown(locations));
-    const size_t kernel_depth = stack->count;
-    unwinder.keeps_states = sample_has_scripts(request);
-    bool is_whole = push_user_frames(&unwinder, hit_length_limit);
-    const size_t unwound_count = stack->count;
-    unwinder_end_sighting(&unwinder, is_whole);
+struct early_walk {
+    struct unwind_request request;
+    struct unwinder unwinder;
+    u32_vec stack;
+    struct sighted_stack sighted;
+    uint64_t revision; /* of the locations */
+    bool has_ended;
+};
 
-    if (sample->is_precise && in_kernel)
-        stack_use_precise_leaf(locations,
-                               locations_kernel(locations, sample->runtime_address, false), stack,
-                               kernel_depth);
-    else if (sample->is_precise && in_user_code)
-        stack_use_precise_leaf(locations, unwinder_find(&unwinder, sample->runtime_address, false),
-                               stack, stack->count);
-    if (unwinder.keeps_states) {
-        align_states(&unwinder.states, unwound_count, stack->count);
-        is_whole = weave_scripts(request, &unwinder.states, is_whole, stack);
-        vec_free(&unwinder.states);
-    }
-    /* Script frames whose hosts are cut off would end up under the wrong native frames. */
-    if (sighted && !is_whole && unwinder.keeps_states)
-        sighted->frames.count = 0;
-    if (!is_whole)
-        vec_push(stack, TRUNCATED_LOCATION);
+struct early_walk *early_walk_create(void)
+{
+    return xcalloc(1, sizeof(struct early_walk));
+}
+
+void early_walk_destroy(struct early_walk *walk)
+{
+    if (!walk)
+        return;
+    vec_free(&walk->unwinder.states);
+    vec_free(&walk->stack);
+    vec_free(&walk->sighted.frames);
+    free(walk);
+}
+
+void early_walk_try(struct early_walk *walk, const struct unwind_request *request)
+{
+    walk->has_ended = false;
+    walk->revision = request->locations->revision;
+    walk->request = request_of_process(request);
+    /* A sample's own scripts are not known until the records just before it are read. */
+    walk->unwinder =
+        (struct unwinder){.request = &walk->request,
+                          .stack = &walk->stack,
+                          .keeps_states = request->locations->machine->scripts.stack_count > 0,
+                          .states = walk->unwinder.states,
+                          .sighted = &walk->sighted};
+    walk->unwinder.states.count = 0;
+    if (setjmp(*request->locations->refusal))
+        return;
+    walk_sample(&walk->unwinder);
+    walk->has_ended = true;
+}
+
+bool early_walk_complete(struct early_walk *walk, const struct unwind_request *request,
+                         u32_vec *stack, struct sighted_stack *sighted)
+{
+    if (!walk->has_ended || walk->revision != request->locations->revision)
+        return false;
+    const bool has_scripts = sample_has_scripts(request);
+    if (has_scripts && !walk->unwinder.keeps_states)
+        return false;
+    walk->request = request_of_process(request);
+    complete_stack(&walk->unwinder, has_scripts);
+    walk->has_ended = false;
+
+    const u32_vec spare_stack = *stack;
+    const struct sighted_stack spare_sighted = *sighted;
+    *stack = walk->stack;
+    *sighted = walk->sighted;
+    walk->stack = spare_stack;
+    walk->sighted = spare_sighted;
+    return true;
 }

@@ -6,7 +6,9 @@
 #include "symbolize/unwind/thread_root.h"
 
 enum {
-    HASHED_CONTENTS = 64 /* bytes; compilers keep arguments and spilled values at that end */
+    HASHED_CONTENTS = 64, /* bytes; compilers keep arguments and spilled values at that end */
+    USUAL_STATES = 32,
+    MAX_EARLY_STATES = 128, /* as those of a whole batch of samples are in memory at once */
 };
 
 uint32_t unwinder_find(const struct unwinder *unwinder, uint64_t runtime_address,
@@ -73,8 +75,13 @@ static uint32_t hash_contents(const struct stack_dump *dump, uint64_t runtime_ad
 void unwinder_note_state(struct unwinder *unwinder, const struct frame_state *state, bool is_leaf)
 {
     if (unwinder->keeps_states) {
-        vec_resize(&unwinder->states, unwinder->stack->count);
-        *vec_last(&unwinder->states) = *state;
+        frame_states *states = &unwinder->states;
+        if (unwinder->stack->count > MAX_EARLY_STATES)
+            locations_refuse_if_frozen(unwinder->request->locations);
+        vec_reserve(states, USUAL_STATES);
+        vec_resize(states, unwinder->stack->count - 1);
+        vec_reserve(states, unwinder->stack->count);
+        states->items[states->count++] = *state;
     }
     const struct arch_registers numbers = arch_registers(unwinder->request->arch);
     uint64_t address;

@@ -15,6 +15,8 @@ struct unwinder {
     struct space_view view;
     bool is_deferred; /* the user stack was left to a later record */
     bool is_cut;      /* a frame reaches beyond the dump */
+    bool is_whole;    /* once the walk has ended */
+    size_t kernel_depth;
     unsigned guesses;
     bool keeps_states;
     frame_states states;           /* by frame of the stack, as far as they are known */

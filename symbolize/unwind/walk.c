@@ -203,6 +203,7 @@ static bool adopt_entry(struct unwinder *unwinder, const struct frame_state *sta
     const struct call_site call = call_before(caller);
     if (call.kind != CALL_DIRECT || caller->module != here->module)
         return false;
+    locations_refuse_if_frozen(unwinder->request->locations);
     struct module_rules *rules = locations_rules(unwinder->request->locations, here->module);
     const struct cfi_row *row = derive_frame_from(
         &rules->deriver, caller->link_address + (uint64_t)call.distance, location_place(here));
@@ -212,6 +213,7 @@ static bool adopt_entry(struct unwinder *unwinder, const struct frame_state *sta
         next.pc != return_address)
         return false;
     here->row = row;
+    unwinder->request->locations->revision++;
     return true;
 }
 
@@ -305,6 +307,7 @@ static void check_row(struct unwinder *unwinder, const struct frame_state *state
     if (there.row || location_may_be_returned_to(&there))
         return;
     locations_derive(unwinder->request->locations, *vec_last(unwinder->stack));
+    unwinder->request->locations->revision++;
     caller = *state;
     if (frame_state_step(&caller, arch, unwinder_outermost(unwinder)->row, &unwinder->dump) ==
         STEP_TAKEN) {

@@ -82,23 +82,36 @@ static void push_hosted(const struct weaving *weaving, size_t index, size_t *nex
     }
 }
 
+static bool has_later_language(const struct weaving *weaving)
+{
+    for (uint32_t later = weaving->scripts->language + 1; later < SCRIPT_LANGUAGE_COUNT; later++)
+        if (stack_of(weaving->request, later))
+            return true;
+    return false;
+}
+
+/* The states are large, and are brought in line only if another language will read them. */
 static void insert_frames(const struct weaving *weaving, frame_states *states, u32_vec *stack)
 {
     u32_vec woven = {0};
     frame_states woven_states = {0};
+    const bool needs_states = has_later_language(weaving);
+    vec_reserve(&woven, stack->count + weaving->scripts->frames.count + 1);
     size_t next = 0;
     for (size_t i = 0; i <= stack->count; i++) {
         push_hosted(weaving, i, &next, &woven);
         /* So each native frame still ends where the next one starts. */
-        while (woven_states.count <= woven.count)
+        while (needs_states && woven_states.count <= woven.count)
             vec_push(&woven_states, states->items[i]);
         if (i < stack->count)
             vec_push(&woven, stack->items[i]);
     }
     vec_free(stack);
-    vec_free(states);
     *stack = woven;
-    *states = woven_states;
+    if (needs_states) {
+        vec_free(states);
+        *states = woven_states;
+    }
 }
 
 /* Leaves one frame that says so, unless the sample is not within the interpreter anyway. */

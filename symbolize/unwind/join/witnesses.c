@@ -12,9 +12,11 @@ void witnesses_free(struct witnesses *witnesses)
 static uint32_t add_group(struct witnesses *witnesses, uint32_t place, uint32_t wider,
                           enum group_level level)
 {
-    vec_push(
-        &witnesses->groups,
-        (struct group){.place = place, .wider = wider, .caller = NO_ID, .level = (uint8_t)level});
+    vec_push(&witnesses->groups, (struct group){.place = place,
+                                                .wider = wider,
+                                                .caller = NO_ID,
+                                                .first_narrower = NO_ID,
+                                                .level = (uint8_t)level});
     return (uint32_t)witnesses->groups.count - 1;
 }
 
@@ -42,11 +44,18 @@ static uint32_t find_place(struct witnesses *witnesses, const struct sighting *s
 static uint32_t find_within(struct witnesses *witnesses, uint32_t wider, uint32_t hash,
                             enum group_level level)
 {
-    uint32_t id = id_map_get(&witnesses->group_index, id_pair(wider, hash));
-    if (id == NO_ID) {
-        id = add_group(witnesses, witnesses->groups.items[wider].place, wider, level);
+    const uint32_t first = witnesses->groups.items[wider].first_narrower;
+    uint32_t id = first == NO_ID || witnesses->groups.items[first].hash == hash
+                      ? first
+                      : id_map_get(&witnesses->group_index, id_pair(wider, hash));
+    if (id != NO_ID)
+        return id;
+    id = add_group(witnesses, witnesses->groups.items[wider].place, wider, level);
+    witnesses->groups.items[id].hash = hash;
+    if (first == NO_ID)
+        witnesses->groups.items[wider].first_narrower = id;
+    else
         id_map_put(&witnesses->group_index, id_pair(wider, hash), id);
-    }
     return id;
 }
 

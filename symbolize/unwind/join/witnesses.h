@@ -26,6 +26,8 @@ struct group {
     uint32_t place;  /* its index among the places */
     uint32_t wider;  /* the group that holds it; NO_ID for a place's own */
     uint32_t caller; /* the narrowest group that holds those of all witnesses; NO_ID without any */
+    uint32_t hash;   /* which tells it from the others in the wider group */
+    uint32_t first_narrower; /* or NO_ID. Most have only one, so the index leaves it out. */
     uint32_t witness_count;
     uint32_t first_witness;
     uint32_t last_witness;
