@@ -11,6 +11,7 @@
 
 enum {
     MIN_WIDTH = 40,
+    TAB_WIDTH = 4,
     FILE_WIDTH = 120
 };
 
@@ -187,6 +188,16 @@ void append_fitted(byte_buffer *out, const char *text, size_t width, enum fittin
         append_function(out, buffer_text(&printable), width);
     else
         append_clipped(out, buffer_text(&printable), width, fitting == FIT_START);
+}
+
+void append_without_tabs(byte_buffer *out, const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '\t')
+            buffer_printf(out, "%*s", (int)(TAB_WIDTH - out->count % TAB_WIDTH), "");
+        else
+            buffer_append_u8(out, (uint8_t)*text);
+    }
 }
 
 void append_styled(byte_buffer *out, const char *printable, enum style style)

@@ -19,6 +19,9 @@ enum fitting {
 /* Appends `text`, made no wider than `width` columns. */
 void append_fitted(byte_buffer *out, const char *text, size_t width, enum fitting fitting);
 
+/* Appends a line of source to an empty buffer. It is not yet printable. */
+void append_without_tabs(byte_buffer *out, const char *text);
+
 /* Appends text that is printable already. */
 void append_styled(byte_buffer *out, const char *printable, enum style style);
 

@@ -12,7 +12,6 @@ enum {
     COST_WIDTH = 16, /* of the two shares */
     RUNS_WIDTH = 15,
     INSTRUCTION_WIDTH = 36,
-    TAB_WIDTH = 4,
     MAX_INDENTED_DEPTH = 8,
 };
 
@@ -84,12 +83,7 @@ static void put_cost(struct printer *printer, struct code_cost cost)
 static void put_source(struct printer *printer, enum style style, const char *text)
 {
     AUTO_BUFFER byte_buffer expanded = {0};
-    for (; *text; text++) {
-        if (*text == '\t')
-            buffer_printf(&expanded, "%*s", (int)(TAB_WIDTH - expanded.count % TAB_WIDTH), "");
-        else
-            buffer_append_u8(&expanded, (uint8_t)*text);
-    }
+    append_without_tabs(&expanded, text);
     put(printer, style, "%s", buffer_text(&expanded));
 }
 

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 
 enum {
-    TAB_WIDTH = 4,
     MAX_OPEN_TARGETS = 8,
     HOT_PERCENT = 1, /* of the function */
     TEXT_COLUMN = 3,
@@ -18,12 +17,7 @@ enum {
 static const char *without_tabs(struct page *page, const char *text)
 {
     AUTO_BUFFER byte_buffer expanded = {0};
-    for (; *text; text++) {
-        if (*text == '\t')
-            buffer_printf(&expanded, "%*s", (int)(TAB_WIDTH - expanded.count % TAB_WIDTH), "");
-        else
-            buffer_append_u8(&expanded, (uint8_t)*text);
-    }
+    append_without_tabs(&expanded, text);
     return string_pool_intern(&page->texts, buffer_text(&expanded));
 }
 
