@@ -34,6 +34,8 @@ $(BUILD)/bin/%: $(BUILD)/obj/tests/fuzz/targets/%.o $(FUZZ_SUPPORT) $(BUILD)/lib
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -ljansson -o $@
 
+$(BUILD)/bin/memory: $(call objects_of,$(wildcard tests/fuzz/memory/*.c))
+
 # These come before the library, and so take the place of its readers of memory.
 $(BUILD)/bin/process: $(call objects_of,$(wildcard tests/fuzz/process/*.c))
 

@@ -35,7 +35,8 @@ struct page *page_for(struct scene *scene, const struct link *link, struct error
     page->title = page->title ?: kinds[link->kind].title;
     if (page->layout != LAYOUT_TEXT && page->rows.count == 1)
         page_say(page, "Nothing to show: %s.",
-                 scene_share(scene, 1) ? "none was seen" : analysis_why_empty(&scene->analysis));
+                 scene_share(scene, 1) > 0 ? "none was seen"
+                                           : analysis_why_empty(&scene->analysis));
     return page;
 }
 

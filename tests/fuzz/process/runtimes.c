@@ -4,8 +4,10 @@
 #include "sampler/runtimes/java/code_cache.h"
 #include "sampler/runtimes/java/frames.h"
 #include "sampler/runtimes/java/scopes.h"
+#include "sampler/runtimes/julia/compiler.h"
 #include "sampler/runtimes/julia/instances.h"
 #include "sampler/runtimes/julia/namer.h"
+#include "sampler/runtimes/julia/reader.h"
 #include "sampler/runtimes/julia/registry.h"
 #include "sampler/runtimes/mono/methods.h"
 #include "sampler/runtimes/node/functions.h"
@@ -33,9 +35,45 @@ void read_julia_objects(unsigned version)
     julia_heap_close(heap);
 }
 
+/* What the recorder stores must be readable by the analysis. */
+static void forget(struct live_process *process, void (*forget_process)(struct live_process *))
+{
+    AUTO_BUFFER byte_buffer dump = {0};
+    read_code_append_file_header(1, &dump);
+    buffer_append(&dump, process->code.items, process->code.count);
+    buffer_append_u8(&dump, FUZZ_IS_READ_CODE);
+    if (process->code.count)
+        fuzz_generated_code(JIT_DUMP, buffer_bytes(&dump));
+    forget_process(process);
+    buffer_free(&process->code);
+    buffer_free(&process->notes);
+}
+
+static void read_julia_as_recorder(void)
+{
+    CLEANUP(notices_free) struct notices notices = {0};
+    struct live_process process = {.pid = -1, .notices = &notices, .is_traced = made_up_word() & 1};
+    CLEANUP(sampled_code_free) struct sampled_code sampled = {0};
+    for (int visit = 0; visit < 2; visit++) {
+        julia_read_process(&process, NULL);
+        vec_push(&sampled.runtime_addresses, made_up_word());
+        julia_read_code(&process, &sampled);
+    }
+    forget(&process, julia_forget_process);
+
+    struct error error;
+    void *compiler = julia_compiler.open(-1, &error);
+    julia_compiler.describe(compiler, made_up_pointer(), &(struct compiled_method){0},
+                            &(struct script_position){0});
+    julia_compiler.close(compiler);
+}
+
 void read_julia_registry(unsigned version)
 {
-    (void)version;
+    if (version / 2) {
+        read_julia_as_recorder();
+        return;
+    }
     struct error error;
     struct julia_heap *heap = julia_heap_open(-1, &error);
     struct julia_registry *registry = julia_registry_open(heap, &error);
@@ -113,20 +151,6 @@ static void put_jvm_tables(unsigned version, uint64_t absent)
     }
     made_up_put(fields, 0);
     made_up_put(types, 0);
-}
-
-/* What the recorder stores must be readable by the analysis. */
-static void forget(struct live_process *process, void (*forget_process)(struct live_process *))
-{
-    AUTO_BUFFER byte_buffer dump = {0};
-    read_code_append_file_header(1, &dump);
-    buffer_append(&dump, process->code.items, process->code.count);
-    buffer_append_u8(&dump, FUZZ_IS_READ_CODE);
-    if (process->code.count)
-        fuzz_generated_code(JIT_DUMP, buffer_bytes(&dump));
-    forget_process(process);
-    buffer_free(&process->code);
-    buffer_free(&process->notes);
 }
 
 static void read_java_method(void)
