@@ -304,7 +304,7 @@ static void pause_or_resume(void *state)
 {
     struct emulation *emulation = state;
     emulation->session->phase +=
-        PHASE_STEP + (emulation->live->is_paused ? 1 : -1) * PHASE_IS_PAUSED;
+        emulation->live->is_paused ? PHASE_STEP + PHASE_IS_PAUSED : PHASE_STEP - PHASE_IS_PAUSED;
     add_mark(emulation, emulation->live->is_paused ? EXTENT_ENDS : EXTENT_BEGINS);
 }
 

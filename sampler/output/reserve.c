@@ -33,7 +33,7 @@ struct reserve {
     uint64_t room; /* for copies */
 };
 
-static uint64_t limit_of(int resource)
+static uint64_t limit_of(unsigned resource)
 {
     struct rlimit limit;
     return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : 0;

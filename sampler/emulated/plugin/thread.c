@@ -266,11 +266,12 @@ void thread_begin_child(uint64_t fork_time)
 {
     struct thread *thread = current_thread;
     const int32_t parent_pid = thread->pid, parent_tid = thread->tid;
-    AUTO_FREE struct channel *parents_own = thread->is_untraced ? thread->channel : NULL;
+    struct channel *parents_own = thread->is_untraced ? thread->channel : NULL;
     thread->is_untraced = false;
     occupy(thread, await_channel());
     record_fork(thread, (struct perf_task){thread->pid, parent_pid, thread->tid, parent_tid, false},
                 fork_time);
+    free(parents_own);
 }
 
 static void mark_leader_replaced(bool is_replaced)

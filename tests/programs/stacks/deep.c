@@ -29,7 +29,8 @@ KEEP static void under_left(void)
 
 KEEP static void under_right(void)
 {
-    WORK(50001);
+    const int rounds = works_on_the_way ? 50001 : 2000000;
+    WORK(rounds);
 }
 
 /* The tag is live across the call, so it is in a saved register or in the frame. */

@@ -70,7 +70,9 @@ Test(joins, long_phases_tell_them_apart)
 Test(joins, a_caller_that_no_sample_reaches_is_not_taken_for_another)
 {
     build_program("stacks/deep.c", "deep", "-fomit-frame-pointer");
-    joined_share("unseen");
+    /* Now and then a sample does reach it, and then neither caller is joined. */
+    for (int tries = 1; joined_share("unseen") == 0; tries++)
+        cr_assert_lt(tries, 15);
     cr_assert_gt(folded_weight(folded_stacks(""), TO_MAIN "left;.*under_left$"), 0);
     assert_stacks(folded_stacks(""), "under_right$", "^\\[truncated]");
 }
