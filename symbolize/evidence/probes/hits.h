@@ -97,6 +97,6 @@ struct location_role {
 };
 
 /* A source's want(), add() and derive(). */
-void probes_want(void *reader, struct draft *draft);
+void probes_want(void *state, struct draft *draft);
 void probes_add(void *reader, struct draft *draft);
 void probes_publish(void *reader, struct profile *profile);

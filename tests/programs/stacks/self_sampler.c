@@ -22,18 +22,18 @@ static int output;
 static void take_sample(int number, siginfo_t *info, void *context)
 {
     static uint64_t words[REGISTER_COUNT + DUMP_SIZE / 8 + 4];
-    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
-    uint64_t end = machine->sp & -(uint64_t)PAGE;
-    while (end < machine->sp + DUMP_SIZE && msync((void *)end, PAGE, MS_ASYNC) == 0)
+    /* After the address of a fault come x0 to x30, sp and pc, which is perf's order too. */
+    const uint64_t *registers = (const uint64_t *)&((const ucontext_t *)context)->uc_mcontext + 1;
+    const uint64_t sp = registers[31];
+    uint64_t end = sp & -(uint64_t)PAGE;
+    while (end < sp + DUMP_SIZE && msync((void *)end, PAGE, MS_ASYNC) == 0)
         end += PAGE;
-    const uint64_t size = end - machine->sp < DUMP_SIZE ? end - machine->sp : DUMP_SIZE;
+    const uint64_t size = end - sp < DUMP_SIZE ? end - sp : DUMP_SIZE;
     words[0] = (REGISTER_COUNT + 3) * 8 + size;
     words[1] = 2; /* the 64-bit ABI */
-    memcpy(words + 2, machine->regs, sizeof machine->regs);
-    words[REGISTER_COUNT] = machine->sp;
-    words[REGISTER_COUNT + 1] = machine->pc;
+    memcpy(words + 2, registers, REGISTER_COUNT * sizeof *registers);
     words[REGISTER_COUNT + 2] = words[REGISTER_COUNT + 3 + size / 8] = size;
-    memcpy(words + REGISTER_COUNT + 3, (const void *)machine->sp, size);
+    memcpy(words + REGISTER_COUNT + 3, (const void *)sp, size);
     if (number != SIGALRM || !info || write(output, words, words[0] + 8) < 0)
         _exit(1);
 }
