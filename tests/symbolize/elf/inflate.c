@@ -132,7 +132,7 @@ Test(inflate, finds_damage_where_libdeflate_does)
     for (size_t round = 0; round < 3 * sample.compressed.count; round++) {
         struct stored_section section = sample.section;
         const size_t at = round / 3;
-        const uint8_t flip = round % 3 ? 0 : (uint8_t)(1U << at % 8);
+        const uint8_t flip = (uint8_t)(round % 3 ? 0 : 1U << at % 8);
         sample.compressed.items[at] ^= flip;
         section.bytes.size = round % 3 == 1 ? at : section.bytes.size;
         section.expanded_size += round % 3 == 2 ? at - 10 : 0;
