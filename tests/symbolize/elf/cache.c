@@ -94,8 +94,11 @@ Test(cache, is_done_without_where_it_cannot_be_kept)
 {
     const char *expected = record_large_program("");
     static const char *const places[] = {
-        "unset HOME",  "HOME=$PWD/home/missing",    "export XDG_CACHE_HOME=$PWD/inlined",
-        "ulimit -f 0", ("mkdir -p -m 777 " FOLDER),
+        "unset HOME",
+        "HOME=$PWD/home/missing",
+        "export XDG_CACHE_HOME=$PWD/inlined",
+        "ulimit -f 0",
+        ("mkdir -p " FOLDER "; chmod 777 " FOLDER),
     };
     for (size_t i = 0; i < ARRAY_COUNT(places); i++) {
         const char *command = test_printf(CACHED "(%s; " REPORT ") | cat", places[i]);
