@@ -3,6 +3,7 @@
 
 #include "sampler/runtimes/julia/object.h"
 #include "sampler/runtimes/layouts.h"
+#include "sampler/scripts/python/layout.h"
 #include "symbolize/code/labels.h"
 #include "symbolize/elf/debug_info.h"
 #include "symbolize/elf/source.h"
@@ -47,6 +48,15 @@ static void read_as_object(const struct elf_image *image)
                       take_code, NULL);
 }
 
+static void read_as_python(struct elf_image *image)
+{
+    struct live_module live = {.image = image, .debug_was_sought = true};
+    struct interpreter interpreter = {0};
+    struct error error = {0};
+    python_describe(&live, &interpreter, &error);
+    layouts_close(live.layouts);
+}
+
 static void examine(struct module *module)
 {
     enum {
@@ -71,6 +81,7 @@ static void examine(struct module *module)
     vec_free(&link_addresses);
     read_layouts(module->image, start);
     read_as_object(module->image);
+    read_as_python(module->image);
 }
 
 void fuzz(struct bytes input)
