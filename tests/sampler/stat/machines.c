@@ -253,9 +253,9 @@ Test(stat_machines, the_doctors_fix_for_locked_memory_works)
 {
     struct stand_in *machine = stand_in_create(MACHINE_INTEL);
     machine->memlock_limit = 0;
-    assert_check(machine, "mlock", CHECK_LIMITED, "kernel.perf_event_mlock_kb=4160|");
-    stand_in_set_setting(machine, "perf_event_mlock_kb", 4160);
-    assert_check(machine, "mlock", CHECK_OK, "4096 KiB");
+    assert_check(machine, "mlock", CHECK_LIMITED, "kernel.perf_event_mlock_kb=8256|");
+    stand_in_set_setting(machine, "perf_event_mlock_kb", 8256);
+    assert_check(machine, "mlock", CHECK_OK, "8192 KiB");
 }
 
 Test(stat_machines, doctor_finds_the_hardware)
