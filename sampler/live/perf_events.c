@@ -349,6 +349,9 @@ static bool start_recording(void *state, struct error *error)
         source->store.excerpt = excerpt_create(&source->live->metadata, &options->control,
                                                &options->snapshots, options->max_size);
     source->has_excerpt = source->store.excerpt != NULL;
+    /* A recording of the whole machine would show this work as its own hot spot. */
+    if (options->is_system_wide && sampling_includes_kernel(&source->events))
+        kernel_names_read_table(&source->store.kernel_names, source->live->kernel);
     source->start_time = monotonic_ns();
     source->store.max_size = options->max_size;
     source->store.scripts = source->scripts;

@@ -40,7 +40,7 @@ void kernel_names_note_sample(struct kernel_names *names, const struct perf_samp
         note_address(names, entry);
 }
 
-static void read_table(struct kernel_names *names, struct kernel *kernel)
+void kernel_names_read_table(struct kernel_names *names, struct kernel *kernel)
 {
     AUTO_BUFFER byte_buffer text = {0};
     kernel->read_file(kernel, "/proc/kallsyms", SIZE_MAX, &text);
@@ -52,7 +52,7 @@ void kernel_names_append_new(struct kernel_names *names, struct kernel *kernel, 
 {
     const u64_vec *addresses = &names->runtime_addresses;
     if (addresses->count && !names->table.text)
-        read_table(names, kernel);
+        kernel_names_read_table(names, kernel);
     u64_vec wanted = {0};
     for (; names->named_count < addresses->count; names->named_count++) {
         const uint64_t runtime_address = addresses->items[names->named_count];
@@ -74,6 +74,6 @@ void kernel_names_append_all(struct kernel_names *names, struct kernel *kernel, 
     if (names->runtime_addresses.count == 0)
         return;
     if (!names->table.text || names->has_movable_code)
-        read_table(names, kernel);
+        kernel_names_read_table(names, kernel);
     kallsyms_write_excerpt(&names->table, &names->runtime_addresses, out);
 }

@@ -21,6 +21,9 @@ void kernel_names_free(struct kernel_names *names);
 
 void kernel_names_note_sample(struct kernel_names *names, const struct perf_sample *sample);
 
+/* Reads /proc/kallsyms now, and not when the first sample needs it. */
+void kernel_names_read_table(struct kernel_names *names, struct kernel *kernel);
+
 /* Appends the lines of /proc/kallsyms that the samples since the last call add. */
 void kernel_names_append_new(struct kernel_names *names, struct kernel *kernel, byte_buffer *out);
 
