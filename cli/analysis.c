@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define DEFAULT_INPUT "tracer.data"
-#define MAX_SOURCE_BYTES (64 * MIB)
 
 static bool set_input(void *settings, const char *value, struct error *error)
 {
@@ -22,20 +21,25 @@ static bool set_input(void *settings, const char *value, struct error *error)
     return true;
 }
 
-static bool set_symfs(void *settings, const char *value, struct error *error)
+static bool check_is_folder(const char *path, struct error *error)
 {
     struct stat status;
-    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
-        return error_set(error, ERROR_SYSTEM, "%s is not a directory", value);
+    return (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) ||
+           error_set(error, ERROR_SYSTEM, "%s is not a directory", path);
+}
+
+static bool set_symfs(void *settings, const char *value, struct error *error)
+{
+    if (!check_is_folder(value, error))
+        return false;
     ((struct analysis *)settings)->options.symfs = value;
     return true;
 }
 
 static bool add_source_folder(void *settings, const char *value, struct error *error)
 {
-    struct stat status;
-    if (stat(value, &status) != 0 || !S_ISDIR(status.st_mode))
-        return error_set(error, ERROR_SYSTEM, "%s is not a directory", value);
+    if (!check_is_folder(value, error))
+        return false;
     vec_push(&((struct analysis *)settings)->source_folders, value);
     return true;
 }
@@ -350,7 +354,7 @@ static bool read_source(const void *context, const char *path, byte_buffer *text
     AUTO_FREE char *found = analysis_find_source(analysis, path);
     struct error ignored;
     if (found)
-        return file_read_start(found, MAX_SOURCE_BYTES, text, &ignored);
+        return file_read_start(found, MAX_SOURCE_SIZE, text, &ignored);
     return source_file_read(&analysis->file.metadata, analysis->options.symfs, path, text,
                             &ignored);
 }

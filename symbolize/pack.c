@@ -7,8 +7,6 @@
 #include "symbolize/elf/locate.h"
 #include "symbolize/names/kernel_symbols.h"
 
-static const size_t MAX_SOURCE_SIZE = 64 * MIB;
-
 struct packer {
     const struct pack_options *options;
     struct perf_metadata *metadata;

@@ -7,6 +7,9 @@
 #include "formats/perf/file.h"
 #include "symbolize/options.h"
 
+/* No more of a source file is read. */
+#define MAX_SOURCE_SIZE (64 * MIB)
+
 struct pack_options {
     struct analyzer_options reading;
     bool omits_sources;
