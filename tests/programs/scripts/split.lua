@@ -16,7 +16,9 @@ local function waves()
 end
 
 while os.clock() < tonumber(arg[1]) do
-  light(1000)
+  -- Rounds of one length could fall into step with the samples, which would then favour a line.
+  local n = math.random(200, 1800)
+  light(n)
   waves()
-  heavy(1000)
+  heavy(n)
 end

@@ -23,7 +23,10 @@ def waves(angles):
 
 
 angles = [1e9 + i for i in range(300)]
+noise = 1
 while time.process_time() < float(sys.argv[1]):
-    light(250)
+    # Rounds of one length could fall into step with the samples, which would then favour a line.
+    noise = noise * 75 % 65537
+    light(50 + noise % 400)
     waves(angles)
-    heavy(250)
+    heavy(50 + noise % 400)
