@@ -98,6 +98,7 @@ void analyzer_prepare(struct analyzer *analyzer, const struct query *query)
 
 static void describe_recording(const struct evidence *evidence, struct profile *profile)
 {
+    profile->workers = evidence->threads;
     profile->threads = evidence->machine.threads;
     vec_detach(&profile->threads);
     profile->target = target_describe(&evidence->file->metadata, profile->strings);

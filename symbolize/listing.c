@@ -90,18 +90,18 @@ static void list_piece(struct lister *lister, struct piece piece, enum instructi
 static void name_listing(const struct lister *lister, struct analyzer_options options)
 {
     struct profile *profile = lister->profile;
-    AUTO_FREE bool *is_wanted = xcalloc(lister->locations->all.count, sizeof *is_wanted);
+    AUTO_FREE uint8_t *wants = xcalloc(lister->locations->all.count, sizeof *wants);
     vec_foreach (places, &lister->places) {
-        is_wanted[places->own] = true;
+        wants[places->own] = WANT_ADDRESS;
         if (places->target != NO_ID)
-            is_wanted[places->target] = true;
+            wants[places->target] = WANT_ADDRESS;
     }
     /* The first naming has said all that there is to say about these modules. */
     CLEANUP(notices_free) struct notices repeated = {0};
     CLEANUP(name_cache_free)
     struct name_cache names = {.locations = lister->locations, .options = options};
-    name_cache_fill(&names, is_wanted, &repeated);
-    AUTO_FREE struct frame_range *frames_of = name_cache_add_frames(&names, is_wanted, 0, profile);
+    name_cache_fill(&names, wants, &repeated);
+    AUTO_FREE struct frame_range *frames_of = name_cache_add_frames(&names, wants, 0, profile);
     for (size_t i = 0; i < lister->places.count; i++) {
         const struct listed_places places = lister->places.items[i];
         struct listed_instruction *instruction = &profile->listing.items[i];

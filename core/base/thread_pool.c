@@ -193,3 +193,24 @@ void thread_pool_for(struct thread_pool *pool, size_t count,
     for (size_t i = 1; i < width; i++)
         task_cancel(&shares[i]);
 }
+
+struct ranges {
+    size_t count;
+    size_t piece_size;
+    void (*run)(void *context, size_t first, size_t end);
+    void *context;
+};
+
+static void run_range(void *context, size_t piece)
+{
+    const struct ranges *ranges = context;
+    const size_t first = piece * ranges->piece_size;
+    ranges->run(ranges->context, first, MIN_OF(first + ranges->piece_size, ranges->count));
+}
+
+void thread_pool_for_ranges(struct thread_pool *pool, size_t count, size_t piece_size,
+                            void (*run)(void *context, size_t first, size_t end), void *context)
+{
+    thread_pool_for(pool, (count + piece_size - 1) / piece_size, run_range,
+                    &(struct ranges){count, piece_size, run, context});
+}

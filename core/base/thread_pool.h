@@ -39,6 +39,10 @@ unsigned thread_pool_jobs(const struct thread_pool *pool);
 void thread_pool_for(struct thread_pool *pool, size_t count,
                      void (*run)(void *context, size_t index), void *context);
 
+/* The same in pieces, for items that are too small to be handed out one by one. */
+void thread_pool_for_ranges(struct thread_pool *pool, size_t count, size_t piece_size,
+                            void (*run)(void *context, size_t first, size_t end), void *context);
+
 /* Free threads take tasks in the order of these calls. Tasks may call everything below. */
 void task_start(struct thread_pool *pool, struct pool_task *task, void (*run)(void *context),
                 void *context);

@@ -31,18 +31,23 @@ uint32_t function_table_intern(struct function_table *table, struct string_pool 
     function.runtime = string_pool_intern(strings, function.runtime);
     function.module = string_pool_intern(strings, function.module);
     function.file = string_pool_intern(strings, function.file);
+    return function_table_add(table, &function);
+}
+
+uint32_t function_table_add(struct function_table *table, const struct profile_function *function)
+{
     struct hash_probe probe = {
-        hash_combine(hash_combine((uintptr_t)function.identity, (uintptr_t)function.module),
-                     (uintptr_t)function.file)};
+        hash_combine(hash_combine((uintptr_t)function->identity, (uintptr_t)function->module),
+                     (uintptr_t)function->file)};
     for (uint32_t id; (id = hash_index_next(&table->index, &probe)) != NO_ID;) {
         const struct profile_function *known = &table->items[id];
-        if (known->identity == function.identity && known->module == function.module &&
-            known->file == function.file)
+        if (known->identity == function->identity && known->module == function->module &&
+            known->file == function->file)
             return id;
     }
     const uint32_t id = (uint32_t)table->count;
     hash_index_add(&table->index, &probe, id);
-    vec_push(table, function);
+    vec_push(table, *function);
     return id;
 }
 
@@ -66,7 +71,7 @@ void profile_derive(struct profile *profile, const struct profile *base)
 {
     *profile = *base;
     profile->base = base;
-    profile->cost_index = (struct hash_index){0};
+    profile->cost_index = (struct cost_index){0};
     vec_detach(&profile->events);
 }
 
@@ -80,7 +85,8 @@ static void free_costs(struct profile *profile)
     free_unless_shared(profile, probes.hits);
     free_unless_shared(profile, compilations.spans);
     free_unless_shared(profile, pauses.pauses);
-    hash_index_free(&profile->cost_index);
+    vec_free(&profile->cost_index.first_by_stack);
+    hash_index_free(&profile->cost_index.others);
 }
 
 void profile_free(struct profile *profile)
@@ -132,22 +138,37 @@ uint32_t profile_add_marker(struct profile *profile, const char *name)
     return (uint32_t)profile->frames.count - 1;
 }
 
+/* False if they are of different things. */
+static bool merge_cost(struct profile_cost *known, const struct profile_cost *cost)
+{
+    if (known->stack != cost->stack || known->thread != cost->thread ||
+        known->event != cost->event || known->labels != cost->labels)
+        return false;
+    known->samples += cost->samples;
+    known->weight += cost->weight;
+    known->calls += cost->calls;
+    return true;
+}
+
 void profile_add_cost(struct profile *profile, const struct profile_cost *cost)
 {
+    struct cost_index *index = &profile->cost_index;
+    if (cost->stack >= index->first_by_stack.count)
+        vec_resize(&index->first_by_stack, MAX_OF(profile->stacks.nodes.count, cost->stack + 1UL));
+    uint32_t *first = &index->first_by_stack.items[cost->stack];
+    if (*first == 0) {
+        vec_push(&profile->costs, *cost);
+        *first = (uint32_t)profile->costs.count;
+        return;
+    }
+    if (merge_cost(&profile->costs.items[*first - 1], cost))
+        return;
     struct hash_probe probe = {
         hash_combine(id_pair(cost->thread, cost->event), id_pair(cost->labels, cost->stack))};
-    for (uint32_t id;
-         (id = hash_index_next(&profile->cost_index, &probe)) < profile->costs.count;) {
-        struct profile_cost *known = &profile->costs.items[id];
-        if (known->stack == cost->stack && known->thread == cost->thread &&
-            known->event == cost->event && known->labels == cost->labels) {
-            known->samples += cost->samples;
-            known->weight += cost->weight;
-            known->calls += cost->calls;
+    for (uint32_t id; (id = hash_index_next(&index->others, &probe)) < profile->costs.count;)
+        if (merge_cost(&profile->costs.items[id], cost))
             return;
-        }
-    }
-    hash_index_add(&profile->cost_index, &probe, (uint32_t)profile->costs.count);
+    hash_index_add(&index->others, &probe, (uint32_t)profile->costs.count);
     vec_push(&profile->costs, *cost);
 }
 
@@ -191,6 +212,7 @@ static profile_branches project_branches(const profile_branches *branches,
                                          const struct projection *projection)
 {
     profile_branches kept = {0};
+    vec_reserve(&kept, branches->count);
     vec_foreach (original, branches) {
         if (!keeps_branch(projection, original) ||
             (projection->dropped_sites && projection->dropped_sites[original->site]))
@@ -231,24 +253,38 @@ static void project_spans(struct compile_log *kept, const struct compile_log *al
     vec_free(&depths);
 }
 
+/* Costs only become fewer, so those that are the profile's own can stay in their storage. */
+static void project_costs(struct profile *profile, struct profile *old,
+                          const struct projection *projection)
+{
+    const struct profile_cost *originals = old->costs.items;
+    const size_t count = old->costs.count;
+    if (is_shared(old, costs))
+        vec_forget(&profile->costs);
+    else
+        vec_forget(&old->costs);
+    profile->costs.count = 0;
+    profile->cost_index = (struct cost_index){0};
+    for (size_t i = 0; i < count; i++) {
+        struct profile_cost cost = originals[i];
+        if (!keeps(projection, cost.thread, cost.stack))
+            continue;
+        if (projection->uncounted_calls && projection->uncounted_calls[cost.stack])
+            cost.calls = 0;
+        cost.stack = projected(projection, cost.stack);
+        profile_add_cost(profile, &cost);
+    }
+}
+
 void profile_project(struct profile *profile, const struct projection *projection)
 {
     struct profile old = *profile;
-    vec_forget(&profile->costs);
     vec_forget(&profile->timeline);
     vec_forget(&profile->flow.passages);
     vec_forget(&profile->probes.hits);
     vec_forget(&profile->compilations.spans);
     vec_forget(&profile->pauses.pauses);
-    profile->cost_index = (struct hash_index){0};
-    vec_foreach (original, &old.costs) {
-        struct profile_cost cost = *original;
-        if (projection->uncounted_calls && projection->uncounted_calls[cost.stack])
-            cost.calls = 0;
-        cost.stack = projected(projection, cost.stack);
-        if (keeps(projection, cost.thread, original->stack))
-            profile_add_cost(profile, &cost);
-    }
+    project_costs(profile, &old, projection);
     project_items(&profile->timeline, &old.timeline, projection);
     project_items(&profile->probes.hits, &old.probes.hits, projection);
     project_spans(&profile->compilations, &old.compilations, projection);

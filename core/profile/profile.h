@@ -10,6 +10,7 @@
 
 #include "core/base/stack_table.h"
 #include "core/base/string_pool.h"
+#include "core/base/thread_pool.h"
 #include "core/profile/compilations.h"
 #include "core/profile/extent.h"
 #include "core/profile/flow.h"
@@ -247,9 +248,16 @@ struct dispatch_role {
     bool needs_dispatcher;           /* its language's dynamic calls all go through one */
 };
 
+/* Most stacks have one cost, which is found without hashing. Zero is empty. */
+struct cost_index {
+    u32_vec first_by_stack; /* one more than its index, or zero */
+    struct hash_index others;
+};
+
 struct profile {
     const struct profile *base; /* from which it is derived, or NULL */
     struct string_pool *strings;
+    struct thread_pool *workers; /* the analyzer's, for queries to use; or NULL */
     struct function_table functions;
     VEC(struct profile_frame) frames;
     VEC(struct profile_binary) binaries;
@@ -281,7 +289,7 @@ struct profile {
     uint64_t lost;        /* records that the kernel dropped */
     uint64_t throttled;   /* times that the kernel paused sampling */
 
-    struct hash_index cost_index;
+    struct cost_index cost_index;
 };
 
 void function_table_free(struct function_table *table);
@@ -289,6 +297,9 @@ void function_table_free(struct function_table *table);
 /* Without an identity, its name serves as that. The strings are interned in `strings`. */
 uint32_t function_table_intern(struct function_table *table, struct string_pool *strings,
                                struct profile_function function);
+
+/* For a function from another table with the same strings. */
+uint32_t function_table_add(struct function_table *table, const struct profile_function *function);
 
 /* Steps through a function's aliases. The caller frees each; NULL after the last. */
 char *function_next_alias(const char **aliases);

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 
 #include <libdeflate.h>
+#include <sys/mman.h>
 
 static uint64_t file_key(const char *path, uint64_t inode)
 {
@@ -66,8 +67,24 @@ void stamps_decode(file_stamps *stamps, struct cursor *cursor, struct string_poo
     }
 }
 
+static struct build_id checksum_of(uint64_t size, uint32_t crc)
+{
+    const uint64_t words[] = {size, crc};
+    return build_id_from_bytes((struct bytes){(const uint8_t *)words, sizeof words});
+}
+
 struct build_id file_checksum(struct bytes contents)
 {
-    const uint64_t words[] = {contents.size, libdeflate_crc32(0, contents.data, contents.size)};
-    return build_id_from_bytes((struct bytes){(const uint8_t *)words, sizeof words});
+    return checksum_of(contents.size, libdeflate_crc32(0, contents.data, contents.size));
+}
+
+struct build_id mapped_file_checksum(struct bytes contents)
+{
+    uint32_t crc = 0;
+    for (struct cursor rest = cursor_over(contents); cursor_remaining(&rest);) {
+        const struct bytes piece = cursor_bytes(&rest, MIN_OF(cursor_remaining(&rest), 8 * MIB));
+        crc = libdeflate_crc32(crc, piece.data, piece.size);
+        madvise((void *)(uintptr_t)piece.data, piece.size, MADV_DONTNEED);
+    }
+    return checksum_of(contents.size, crc);
 }

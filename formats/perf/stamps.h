@@ -43,3 +43,6 @@ void stamps_decode(file_stamps *stamps, struct cursor *cursor, struct string_poo
 
 /* A file's size and CRC-32, in the shape of a build ID. */
 struct build_id file_checksum(struct bytes contents);
+
+/* The same for a mapping of a file that has not been written to, which it keeps out of memory. */
+struct build_id mapped_file_checksum(struct bytes contents);

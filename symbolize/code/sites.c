@@ -8,7 +8,7 @@
 
 enum {
     MAX_SCANNED_SIZE = 1 << 20,
-    SITES_IN_BATCH = 1024,
+    SHORTEST_CONSTANT_LOAD = 6,                     /* bytes */
     X86_CALLEE_SAVED = 1 << 3 | 1 << 5 | 0xf << 12, /* rbx, rbp, r12 to r15 */
 };
 
@@ -96,6 +96,10 @@ static void pass_x86_instruction(struct site_scanner *scanner, const struct code
 static size_t size_if_plain(const struct code *code, uint64_t file_offset)
 {
     const struct bytes bytes = code_span_from(code->span, file_offset);
+    struct instruction usual;
+    if (x86_decode_usual(bytes, &usual) &&
+        (usual.size < SHORTEST_CONSTANT_LOAD || usual.flow != FLOW_NEXT))
+        return usual.size;
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
@@ -348,29 +352,4 @@ struct site site_describe(struct site_scanner *scanner, const struct location *l
         inspect_x86(&code, start, scanner, constant_registers, &site);
     site.is_linkage |= module_function_at(code.module, start).is_stub;
     return site;
-}
-
-struct site_batches {
-    const struct locations *locations;
-    const u32_vec *ids;
-    struct site *sites;
-};
-
-static void describe_batch(void *context, size_t batch)
-{
-    const struct site_batches *all = context;
-    struct site_scanner scanner = {0};
-    const size_t end = MIN_OF((batch + 1) * SITES_IN_BATCH, all->ids->count);
-    for (size_t i = batch * SITES_IN_BATCH; i < end; i++)
-        all->sites[i] = site_describe(&scanner, &all->locations->all.items[all->ids->items[i]]);
-}
-
-struct site *sites_describe(struct module *module, const struct locations *locations,
-                            const u32_vec *ids, struct thread_pool *threads)
-{
-    struct site_batches all = {locations, ids, xcalloc(ids->count, sizeof *all.sites)};
-    /* Generated code calls into other modules, which may not be open yet. */
-    thread_pool_for(ids->count && module_image(module) ? threads : NULL,
-                    (ids->count + SITES_IN_BATCH - 1) / SITES_IN_BATCH, describe_batch, &all);
-    return all.sites;
 }

@@ -26,10 +26,3 @@ struct site_scanner {
 
 /* For a LOCATION_RETURN or LOCATION_BRANCH. */
 struct site site_describe(struct site_scanner *scanner, const struct location *location);
-
-/*
- * The same for many locations of one module, by their ids in the order of their addresses. The
- * caller frees the list.
- */
-struct site *sites_describe(struct module *module, const struct locations *locations,
-                            const u32_vec *ids, struct thread_pool *threads);

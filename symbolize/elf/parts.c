@@ -122,7 +122,8 @@ static bool is_recorded_binary(const struct request *request, const struct elf_i
     const struct binary_search *search = request->search;
     const struct file_origin *origin = &search->origin;
     if (origin->checksum.size) {
-        const struct build_id checksum = file_checksum(image->contents);
+        const struct build_id checksum = image->owned_copy ? file_checksum(image->contents)
+                                                           : mapped_file_checksum(image->contents);
         return build_id_equal(&checksum, &origin->checksum) ||
                error_set(error, ERROR_FORMAT,
                          "%s is not the build that was recorded (its checksum differs)",

@@ -22,15 +22,21 @@ struct resolver {
     size_t next_task;
 };
 
-static void assign_unit(struct dw_queries queries, struct link_range range, uint64_t unit)
+/* Is told of each range of code that a unit covers. */
+struct range_visitor {
+    void (*visit)(void *context, struct link_range range, uint64_t unit);
+    void *context;
+};
+
+static void assign_unit(void *queries, struct link_range range, uint64_t unit)
 {
-    const struct dw_queries within = dw_queries_within(queries, range);
+    const struct dw_queries within = dw_queries_within(*(struct dw_queries *)queries, range);
     vec_foreach (query, &within)
         query->unit = query->unit == NO_UNIT ? unit : query->unit;
 }
 
-static void find_indexed_units(const struct dw_file *file, struct dw_queries queries,
-                               struct id_map *indexed)
+static void visit_indexed_units(const struct dw_file *file, struct range_visitor visitor,
+                                struct id_map *indexed)
 {
     for (struct cursor index = cursor_over(file->sections.of[DEBUG_ARANGES]);
          cursor_remaining(&index);) {
@@ -50,7 +56,8 @@ static void find_indexed_units(const struct dw_file *file, struct dw_queries que
             const uint64_t length = dw_read_uint(&set, size);
             is_used |= length != 0;
             if (!dw_is_discarded(address))
-                assign_unit(queries, (struct link_range){address, address + length}, offset);
+                visitor.visit(visitor.context, (struct link_range){address, address + length},
+                              offset);
         }
         if (is_used)
             id_map_put(indexed, offset, 0);
@@ -58,19 +65,19 @@ static void find_indexed_units(const struct dw_file *file, struct dw_queries que
 }
 
 /* Clang writes no index, so the units that it leaves out are asked themselves. */
-static void find_other_units(const struct dw_file *file, struct dw_queries queries,
-                             const struct id_map *indexed)
+static void visit_other_units(const struct dw_file *file, struct range_visitor visitor,
+                              const struct id_map *indexed)
 {
     CLEANUP(dw_reader_free) struct dw_reader reader = {0};
     link_ranges ranges = {0};
-    for (size_t i = 0; queries.count && i < dw_file_unit_count(file); i++) {
+    for (size_t i = 0; i < dw_file_unit_count(file); i++) {
         const bool is_indexed = id_map_get(indexed, dw_file_unit_offset(file, i)) != NO_ID;
         const struct dw_unit *unit = is_indexed ? NULL : dw_unit_root(&reader, file, i);
         if (!unit)
             continue;
         dw_entry_ranges(&unit->root, &ranges);
         vec_foreach (range, &ranges)
-            assign_unit(queries, *range, unit->offset);
+            visitor.visit(visitor.context, *range, unit->offset);
     }
     vec_free(&ranges);
 }
@@ -221,13 +228,47 @@ void source_resolve(const struct debug_info *info, const u64_vec *link_addresses
     struct resolver resolver = {.info = info, .pool = pool, .pool_lock = PTHREAD_MUTEX_INITIALIZER};
     CLEANUP(id_map_free) struct id_map indexed = {0};
     /* These come first, as they need not wait for all units to be inflated. */
-    find_indexed_units(&info->file, (struct dw_queries){queries, count}, &indexed);
-    const struct dw_queries rest = resolve_assigned(&resolver, (struct dw_queries){queries, count});
-    find_other_units(&info->file, rest, &indexed);
+    struct dw_queries rest = {queries, count};
+    const struct range_visitor assigner = {assign_unit, &rest};
+    visit_indexed_units(&info->file, assigner, &indexed);
+    rest = resolve_assigned(&resolver, rest);
+    if (rest.count)
+        visit_other_units(&info->file, assigner, &indexed);
     resolve_assigned(&resolver, rest);
     vec_sort_by_key(&resolver.tasks, unit_of_task);
     collect_answers(&resolver, answers);
     vec_free(&resolver.tasks);
+}
+
+static void list_range(void *coverage, struct link_range range, uint64_t unit)
+{
+    (void)unit;
+    vec_push((struct source_coverage *)coverage, (struct covered_code){range.start, range.end});
+}
+
+static uint64_t start_of(const void *code)
+{
+    return ((const struct covered_code *)code)->link_address;
+}
+
+struct source_coverage source_coverage_of(const struct debug_info *info)
+{
+    struct source_coverage coverage = {0};
+    CLEANUP(id_map_free) struct id_map indexed = {0};
+    const struct range_visitor lister = {list_range, &coverage};
+    visit_indexed_units(&info->file, lister, &indexed);
+    visit_other_units(&info->file, lister, &indexed);
+    vec_sort_by_key(&coverage, start_of);
+    for (size_t i = 1; i < coverage.count; i++)
+        coverage.items[i].reach = MAX_OF(coverage.items[i].reach, coverage.items[i - 1].reach);
+    return coverage;
+}
+
+bool source_covers_any(const struct source_coverage *coverage, uint64_t first_link_address,
+                       uint64_t last_link_address)
+{
+    const size_t count = vec_count_at_most(coverage, link_address, last_link_address);
+    return count && coverage->items[count - 1].reach > first_link_address;
 }
 
 void source_answers_free(struct source_answers *answers)

@@ -34,3 +34,19 @@ void source_resolve(const struct debug_info *info, const u64_vec *link_addresses
                     struct string_pool *pool, struct source_answers *answers);
 
 void source_answers_free(struct source_answers *answers);
+
+struct covered_code {
+    uint64_t link_address;
+    uint64_t reach; /* the furthest end of this range and of those before it */
+};
+
+/* A vector of the code that is in some unit. No other address has any frames. */
+struct source_coverage {
+    struct covered_code *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct source_coverage source_coverage_of(const struct debug_info *info);
+bool source_covers_any(const struct source_coverage *coverage, uint64_t first_link_address,
+                       uint64_t last_link_address);

@@ -17,11 +17,23 @@ void draft_want_stack(struct draft *draft, struct raw_stack stack)
     draft->wanted_stacks.items[stack.id] = true;
 }
 
-void draft_want_location(struct draft *draft, uint32_t location)
+static void want(struct draft *draft, uint32_t location, enum location_want how)
 {
     if (location >= draft->wanted_locations.count)
         vec_resize(&draft->wanted_locations, draft->evidence->locations.all.count);
-    draft->wanted_locations.items[location] = true;
+    uint8_t *wanted = &draft->wanted_locations.items[location];
+    *wanted = MAX_OF(*wanted, (uint8_t)how);
+}
+
+void draft_want_location(struct draft *draft, uint32_t location)
+{
+    want(draft, location, WANT_ADDRESS);
+}
+
+void draft_want_instruction(struct draft *draft, uint32_t location)
+{
+    want(draft, location,
+         draft->query->listed || draft->query->counts_flow ? WANT_ADDRESS : WANT_LINES);
 }
 
 void draft_close_wants(struct draft *draft)
@@ -33,7 +45,7 @@ void draft_close_wants(struct draft *draft)
         if (!draft->wanted_stacks.items[id])
             continue;
         draft->wanted_stacks.items[raw->nodes.items[id].caller] = true;
-        draft->wanted_locations.items[raw->nodes.items[id].item] = true;
+        draft->wanted_locations.items[raw->nodes.items[id].item] = WANT_ADDRESS;
     }
 }
 

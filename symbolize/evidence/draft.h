@@ -8,6 +8,7 @@
 #include "symbolize/elf/source.h"
 #include "symbolize/evidence/evidence.h"
 #include "symbolize/evidence/passages.h"
+#include "symbolize/names/want.h"
 
 struct draft {
     struct evidence *evidence;
@@ -15,8 +16,8 @@ struct draft {
     struct profile *profile; /* not to be used before sources add to it */
 
     VEC(bool) wanted_stacks;
-    VEC(bool) wanted_locations;
-    bool wants_timeline; /* even if the query does not */
+    VEC(uint8_t) wanted_locations; /* enum location_want */
+    bool wants_timeline;           /* even if the query does not */
 
     uint32_t *event_of;            /* the profile's, by the file's */
     struct frame_range *frames_of; /* by location; outermost first */
@@ -28,6 +29,9 @@ void draft_free(struct draft *draft);
 
 void draft_want_stack(struct draft *draft, struct raw_stack stack);
 void draft_want_location(struct draft *draft, uint32_t location);
+
+/* For one that has a cost, and is no site: unless the query lists code, only its lines count. */
+void draft_want_instruction(struct draft *draft, uint32_t location);
 
 /* Afterwards `wanted_locations` covers all locations, and has those of the wanted stacks too. */
 void draft_close_wants(struct draft *draft);

@@ -273,7 +273,7 @@ static void name_handlers(struct interpreter_cache *cache, const struct draft *d
             handler_names_find(&known->code, candidate->module, list, draft->profile->strings);
 }
 
-/* The named locations on any page that has code of an interpreter. */
+/* The locations with frames of their own, on any page that has code of an interpreter. */
 static u32_vec find_locations_near(const struct draft *draft, const candidates *interpreters)
 {
     enum {
@@ -288,7 +288,7 @@ static u32_vec find_locations_near(const struct draft *draft, const candidates *
     u32_vec near = {0};
     for (uint32_t id = GAP_LOCATION + 1; pages.count && id < draft->wanted_locations.count; id++) {
         const uint64_t page = draft->evidence->locations.all.items[id].link_address >> PAGE_BITS;
-        if (draft->frames_of[id].count && id_map_get(&pages, page) != NO_ID)
+        if (draft->wanted_locations.items[id] == WANT_ADDRESS && id_map_get(&pages, page) != NO_ID)
             vec_push(&near, id);
     }
     return near;

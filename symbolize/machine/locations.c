@@ -1,12 +1,14 @@
 #include "symbolize/machine/locations.h"
 
+#include "symbolize/elf/debug_info.h"
 #include "symbolize/jit/frames.h"
 #include "symbolize/runtimes/go/frames.h"
 #include "symbolize/unwind/module_rules.h"
 #include "symbolize/unwind/signal_frame.h"
 
 enum {
-    CACHE_SIZE = 1 << 14
+    CACHE_SIZE = 1 << 14,
+    STRETCH_SIZE = 32,
 };
 
 void locations_init(struct locations *locations, struct machine *machine)
@@ -14,12 +16,16 @@ void locations_init(struct locations *locations, struct machine *machine)
     *locations = (struct locations){.machine = machine,
                                     .cache = xcalloc(CACHE_SIZE, sizeof *locations->cache)};
     vec_resize(&locations->all, GAP_LOCATION + 1);
+    vec_resize(&locations->older, GAP_LOCATION + 1);
 }
 
 void locations_free(struct locations *locations)
 {
-    vec_foreach (map, &locations->by_module)
-        id_map_free(map);
+    vec_foreach (own, &locations->by_module) {
+        id_map_free(&own->newest_by_stretch);
+        vec_free(&own->coverage);
+    }
+    vec_free(&locations->older);
     vec_free(&locations->by_module);
     vec_foreach (rules, &locations->rules)
         module_rules_destroy(*rules);
@@ -51,6 +57,14 @@ struct module_rules *locations_rules(struct locations *locations, struct module 
     return *rules;
 }
 
+static struct module_locations *locations_of(struct locations *locations,
+                                             const struct module *module)
+{
+    if (module->id >= locations->by_module.count)
+        vec_resize(&locations->by_module, module->id + 1);
+    return &locations->by_module.items[module->id];
+}
+
 static struct location describe(struct locations *locations, struct module *module,
                                 uint64_t file_offset, enum location_use use)
 {
@@ -69,7 +83,11 @@ static struct location describe(struct locations *locations, struct module *modu
         return location;
 
     struct module_rules *rules = locations_rules(locations, module);
-    const struct cfi_function *function = module_rules_function(rules, location.link_address);
+    const struct cfi_function **last = &locations_of(locations, module)->last_function;
+    if (!*last || location.link_address < (*last)->link_address ||
+        location.link_address >= (*last)->link_end)
+        *last = module_rules_function(rules, location.link_address);
+    const struct cfi_function *function = *last;
     location.row = function ? cfi_function_row(function, location.link_address) : NULL;
     location.is_signal_trampoline = location.row && location.row->is_signal_frame;
     if ((!function || rules->is_go || rules->arch == ARCH_ARM64) &&
@@ -146,11 +164,26 @@ static uint64_t key_of(uint64_t address, enum location_use use)
     return address << 2 | use;
 }
 
-static uint32_t frozen_at(const struct locations *view, const struct module *module, uint64_t key)
+static uint32_t find_in_stretch(const struct locations *locations, uint32_t newest,
+                                uint64_t file_offset, enum location_use use)
 {
-    const uint32_t id = module->id < view->by_module.count
-                            ? id_map_get(&view->by_module.items[module->id], key)
-                            : NO_ID;
+    uint32_t id = newest;
+    for (; id != NO_ID; id = locations->older.items[id]) {
+        const struct location *known = &locations->all.items[id];
+        if (known->file_offset == file_offset - (use == LOCATION_RETURN) && known->use == use)
+            break;
+    }
+    return id;
+}
+
+static uint32_t frozen_at(const struct locations *view, const struct module *module,
+                          uint64_t file_offset, enum location_use use)
+{
+    const uint32_t newest = module->id < view->by_module.count
+                                ? id_map_get(&view->by_module.items[module->id].newest_by_stretch,
+                                             file_offset / STRETCH_SIZE)
+                                : NO_ID;
+    const uint32_t id = find_in_stretch(view, newest, file_offset, use);
     if (id == NO_ID || (view->all.items[id].is_in_image && !view->all.items[id].is_examined))
         locations_refuse_if_frozen(view);
     return id;
@@ -160,17 +193,58 @@ uint32_t locations_at(struct locations *locations, struct module *module, uint64
                       enum location_use use)
 {
     if (locations->refusal)
-        return frozen_at(locations, module, key_of(file_offset, use));
-    if (module->id >= locations->by_module.count)
-        vec_resize(&locations->by_module, module->id + 1);
-    struct id_map *known = &locations->by_module.items[module->id];
-    uint32_t id = id_map_get(known, key_of(file_offset, use));
+        return frozen_at(locations, module, file_offset, use);
+    struct id_map *stretches = &locations_of(locations, module)->newest_by_stretch;
+    const uint32_t newest = id_map_get(stretches, file_offset / STRETCH_SIZE);
+    uint32_t id = find_in_stretch(locations, newest, file_offset, use);
     if (id == NO_ID) {
         id = (uint32_t)locations->all.count;
         vec_push(&locations->all, describe(locations, module, file_offset, use));
-        id_map_put(known, key_of(file_offset, use), id);
+        vec_push(&locations->older, newest);
+        id_map_put(stretches, file_offset / STRETCH_SIZE, id);
     }
     return id;
+}
+
+/* Listing the units of any more would mean waiting for them to be inflated, and to no end. */
+static bool has_little_dwarf(const struct module *module)
+{
+    enum {
+        LEAST_CODE_RATIO = 4
+    };
+    const struct dw_file *file = &module->debug_info->file;
+    return !file->stream && file->expansions[DEBUG_INFO].stored.expanded_size <
+                                elf_image_section(module->image, ".text").size / LEAST_CODE_RATIO;
+}
+
+static void find_coverage(struct module_locations *own, struct module *module)
+{
+    own->has_coverage = true;
+    const struct debug_info *info = has_little_dwarf(module) ? module_debug_info(module) : NULL;
+    if (info)
+        own->coverage = source_coverage_of(info);
+    else
+        vec_push(&own->coverage, (struct covered_code){0, UINT64_MAX});
+}
+
+bool locations_may_merge(struct locations *locations, struct module *module,
+                         struct instruction_run run)
+{
+    if (module->kind != MODULE_FILE || !module_image(module) ||
+        module_go_table(module)->function_count)
+        return false;
+    if (!module->debug_info)
+        return true;
+    struct module_locations *own = locations_of(locations, module);
+    if (!own->has_coverage)
+        find_coverage(own, module);
+    uint64_t first;
+    if (!elf_image_link_address(module->image, run.first_file_offset, &first) ||
+        source_covers_any(&own->coverage, first,
+                          first + (run.last_file_offset - run.first_file_offset)))
+        return false;
+    own->merged_count += run.count;
+    return true;
 }
 
 static const struct mapping *find_mapping(const struct locations *locations, struct space_view view,

@@ -53,10 +53,20 @@ struct location_cache_entry {
 
 struct module_rules;
 
+struct module_locations {
+    /* From a short stretch of code to its newest location. Neighbours then share a lookup. */
+    struct id_map newest_by_stretch;
+    const struct cfi_function *last_function; /* that a location was found in, or NULL */
+    bool has_coverage;
+    struct source_coverage coverage;
+    uint64_t merged_count; /* of instructions that would have had locations, had they lines */
+};
+
 struct locations {
     struct machine *machine; /* borrowed */
     VEC(struct location) all;
-    VEC(struct id_map) by_module;     /* from a file offset and a use */
+    u32_vec older; /* by location: the one before it in its stretch, or NO_ID */
+    VEC(struct module_locations) by_module;
     VEC(struct module_rules *) rules; /* by module; NULL until needed */
     struct location_cache_entry *cache;
     uint64_t revision; /* counts changes to the rows of examined locations */
@@ -93,6 +103,19 @@ uint32_t locations_kernel(struct locations *locations, uint64_t runtime_address,
 uint32_t locations_at(struct locations *locations, struct module *module, uint64_t file_offset,
                       enum location_use use);
 uint32_t locations_unknown(struct locations *locations);
+
+struct instruction_run {
+    uint64_t first_file_offset;
+    uint64_t last_file_offset;
+    uint32_t count;
+};
+
+/*
+ * Whether nothing but a symbol will name these instructions, so that one location can stand for all
+ * in a function. A stripped library may still have DWARF for the little that it took from libgcc.
+ */
+bool locations_may_merge(struct locations *locations, struct module *module,
+                         struct instruction_run run);
 
 /* Finds what only unwinding needs, such as a row for code whose binary has none or a false one. */
 void locations_examine(struct locations *locations, uint32_t id);

@@ -3,11 +3,8 @@
 #include "core/base/sort.h"
 #include "core/base/thread_pool.h"
 #include "symbolize/code/entry.h"
-#include "symbolize/code/labels.h"
 #include "symbolize/code/module_code.h"
-#include "symbolize/code/sites.h"
 #include "symbolize/names/module_names.h"
-#include "symbolize/names/source_name.h"
 
 struct module_use {
     struct module *module;
@@ -31,8 +28,7 @@ void name_cache_free(struct name_cache *cache)
     vec_free(&cache->modules);
     vec_free(&cache->is_named);
     function_table_free(&cache->functions);
-    vec_free(&cache->sites);
-    id_map_free(&cache->site_by_location);
+    site_cache_free(&cache->sites);
     library_sources_free(&cache->library_sources);
 }
 
@@ -49,7 +45,7 @@ static int compare_uses(const void *left, const void *right)
 }
 
 /* The modules with wanted locations. The largest is first, so that its task starts first. */
-static module_uses find_uses(struct name_cache *cache, const bool *is_wanted)
+static module_uses find_uses(struct name_cache *cache, const uint8_t *wants)
 {
     const struct locations *locations = cache->locations;
     module_uses uses = {0};
@@ -58,10 +54,11 @@ static module_uses find_uses(struct name_cache *cache, const bool *is_wanted)
     vec_resize(&cache->modules, uses.count);
     vec_resize(&cache->is_named, locations->all.count);
     for (size_t id = GAP_LOCATION + 1; uses.items && id < locations->all.count; id++) {
-        if (!is_wanted[id])
+        if (!wants[id])
             continue;
         struct module_use *use = &uses.items[locations->all.items[id].module->id];
-        use->wanted_count++;
+        if (use->wanted_count++ == 0)
+            use->wanted_count += locations->by_module.items[use->module->id].merged_count;
         use->has_new |= !cache->is_named.items[id];
     }
     vec_sort(&uses, compare_uses);
@@ -72,7 +69,7 @@ static module_uses find_uses(struct name_cache *cache, const bool *is_wanted)
 
 /* Namesakes are told apart within a task, so a module with anything new is named again, whole. */
 static module_tasks plan_tasks(struct name_cache *cache, const module_uses *uses,
-                               const bool *is_wanted)
+                               const uint8_t *wants)
 {
     const struct locations *locations = cache->locations;
     AUTO_FREE size_t *task_numbers = xcalloc(cache->modules.count, sizeof *task_numbers);
@@ -88,7 +85,7 @@ static module_tasks plan_tasks(struct name_cache *cache, const module_uses *uses
     for (size_t id = GAP_LOCATION + 1; tasks.items && id < locations->all.count; id++) {
         const struct location *location = &locations->all.items[id];
         const size_t number = task_numbers[location->module->id];
-        cache->is_named.items[id] |= is_wanted[id];
+        cache->is_named.items[id] |= wants[id] != WANT_NOTHING;
         if (number && cache->is_named.items[id])
             vec_push(&tasks.items[number - 1].locations, location);
     }
@@ -123,16 +120,32 @@ static bool is_same_function(const struct named_frame *a, const struct named_fra
            a->definition.file == b->definition.file;
 }
 
-static const char *keep_file(struct name_cache *cache, const struct named_frame *named,
+/* Takes over one task's results, whose strings it need look up only once. */
+struct keeper {
+    struct name_cache *cache;
+    const char *runtime;
+    struct id_map function_by_names;
+    struct id_map file_by_name;
+    string_vec files;
+};
+
+static const char *keep_file(struct keeper *keeper, const struct named_frame *named,
                              const char *file)
 {
-    return library_source_path(&cache->library_sources, cache->locations->machine, named->language,
-                               file);
+    const uint64_t key = hash_combine((uintptr_t)file, (uintptr_t)named->language);
+    const uint32_t known = id_map_get(&keeper->file_by_name, key);
+    if (known < keeper->files.count)
+        return keeper->files.items[known];
+    struct name_cache *cache = keeper->cache;
+    id_map_put(&keeper->file_by_name, key, (uint32_t)keeper->files.count);
+    vec_push(&keeper->files, library_source_path(&cache->library_sources, cache->locations->machine,
+                                                 named->language, file));
+    return *vec_last(&keeper->files);
 }
 
-static uint32_t keep_function(struct name_cache *cache, const char *runtime,
-                              const struct named_frame *named)
+static uint32_t intern_function(struct keeper *keeper, const struct named_frame *named)
 {
+    struct name_cache *cache = keeper->cache;
     const struct function_facts facts = named->facts && named->facts->name == named->function
                                             ? *named->facts
                                             : (struct function_facts){0};
@@ -149,25 +162,37 @@ static uint32_t keep_function(struct name_cache *cache, const char *runtime,
                                   .aliases = facts.aliases,
                                   .module = named->module,
                                   .language = named->language,
-                                  .runtime = runtime,
-                                  .file = keep_file(cache, named, named->definition.file),
+                                  .runtime = keeper->runtime,
+                                  .file = keep_file(keeper, named, named->definition.file),
                                   .line = named->definition.line});
+}
+
+static uint32_t keep_function(struct keeper *keeper, const struct named_frame *named)
+{
+    const uint64_t key =
+        hash_combine(hash_combine((uintptr_t)named->function, (uintptr_t)named->facts),
+                     hash_combine((uintptr_t)named->module, (uintptr_t)named->definition.file));
+    uint32_t id = id_map_get(&keeper->function_by_names, key);
+    if (id == NO_ID) {
+        id = intern_function(keeper, named);
+        id_map_put(&keeper->function_by_names, key, id);
+    }
+    return id;
 }
 
 /* `neighbour`, which may be NULL, was kept as `known`. It spares looking up the same names again.
  */
-static struct kept_frame keep_frame(struct name_cache *cache, const char *runtime,
-                                    const struct named_frame *named,
+static struct kept_frame keep_frame(struct keeper *keeper, const struct named_frame *named,
                                     const struct named_frame *neighbour,
                                     const struct kept_frame *known)
 {
     const uint32_t function = neighbour && is_same_function(named, neighbour)
                                   ? known->function
-                                  : keep_function(cache, runtime, named);
+                                  : keep_function(keeper, named);
     return (struct kept_frame){
         .file = neighbour && named->position.file == neighbour->position.file
                     ? known->file
-                    : keep_file(cache, named, named->position.file),
+                    : keep_file(keeper, named, named->position.file),
         .line = named->position.line,
         .function = function,
         .column = named->position.column,
@@ -181,6 +206,7 @@ static void keep_names(struct name_cache *cache, const struct module_names *task
     kept_module_free(kept);
     vec_reserve(&kept->locations, task->locations.count);
     vec_reserve(&kept->frames, task->frames.count);
+    struct keeper keeper = {.cache = cache, .runtime = task->runtime};
     struct frame_range before = {0};
     for (size_t i = 0; i < task->locations.count; i++) {
         const struct frame_range range = task->ranges.items[i];
@@ -195,11 +221,14 @@ static void keep_names(struct name_cache *cache, const struct module_names *task
         for (uint32_t level = 0; level < range.count; level++)
             vec_push(
                 &kept->frames,
-                keep_frame(cache, task->runtime, &task->frames.items[range.first + level],
+                keep_frame(&keeper, &task->frames.items[range.first + level],
                            level < before.count ? &task->frames.items[before.first + level] : NULL,
                            &kept->frames.items[kept->frames.count - before.count]));
         before = range;
     }
+    id_map_free(&keeper.function_by_names);
+    id_map_free(&keeper.file_by_name);
+    vec_free(&keeper.files);
 }
 
 /* A recording from another machine lacks dozens of binaries; they share one line. */
@@ -227,10 +256,10 @@ static void report_problems(const module_uses *uses, struct notices *notices)
                     absent_count == 1 ? "binary" : "binaries", buffer_text(&absent));
 }
 
-void name_cache_fill(struct name_cache *cache, const bool *is_wanted, struct notices *notices)
+void name_cache_fill(struct name_cache *cache, const uint8_t *wants, struct notices *notices)
 {
-    module_uses uses = find_uses(cache, is_wanted);
-    module_tasks tasks = plan_tasks(cache, &uses, is_wanted);
+    module_uses uses = find_uses(cache, wants);
+    module_tasks tasks = plan_tasks(cache, &uses, wants);
     thread_pool_for(cache->threads, tasks.count, run_task, &tasks);
     report_problems(&uses, notices);
     vec_foreach (task, &tasks) {
@@ -241,74 +270,16 @@ void name_cache_fill(struct name_cache *cache, const bool *is_wanted, struct not
     vec_free(&uses);
 }
 
-/* Valid until the next call. */
-static struct kept_site *site_of(struct name_cache *cache, uint32_t location)
+static void study_sites(struct name_cache *cache, const module_uses *uses, const uint8_t *wants)
 {
-    uint32_t id = id_map_get(&cache->site_by_location, location);
-    if (id == NO_ID) {
-        id = (uint32_t)cache->sites.count;
-        id_map_put(&cache->site_by_location, location, id);
-        vec_push(&cache->sites, (struct kept_site){0});
-    }
-    return &cache->sites.items[id];
-}
-
-/* `callees` maps each symbol to the first site that calls it. */
-static void keep_site(struct name_cache *cache, uint32_t location, struct site site,
-                      struct id_map *callees)
-{
-    struct kept_site *kept = site_of(cache, location);
-    kept->is_described = true;
-    kept->kind = (uint8_t)site.kind;
-    kept->is_linkage = site.is_linkage;
-    kept->is_constant = site.is_constant;
-    const uint32_t known = id_map_get(callees, (uintptr_t)site.callee);
-    if (known != NO_ID) {
-        kept->callee = cache->sites.items[known].callee;
-        return;
-    }
-    id_map_put(callees, (uintptr_t)site.callee, (uint32_t)(kept - cache->sites.items));
-    kept->callee = site.callee && !cache->options.raw_names
-                       ? source_name(strings_of(cache), site.callee)
-                       : string_pool_intern(strings_of(cache), site.callee);
-}
-
-static void describe_sites(struct name_cache *cache, struct module *module, const u32_vec *ids)
-{
-    AUTO_FREE struct site *sites = sites_describe(module, cache->locations, ids, cache->threads);
-    CLEANUP(id_map_free) struct id_map callees = {0};
-    for (size_t i = 0; i < ids->count; i++)
-        keep_site(cache, ids->items[i], sites[i], &callees);
-}
-
-static void study_sites(struct name_cache *cache, struct module *module, const bool *is_wanted)
-{
-    u32_vec undescribed = {0};
-    u32_vec unlabelled = {0};
-    u64_vec link_addresses = {0};
-    vec_foreach (kept, &cache->modules.items[module->id].locations) {
-        const struct location *location = &cache->locations->all.items[kept->id];
-        if (!is_wanted[kept->id])
-            continue;
-        if (location->use != LOCATION_INSTRUCTION && !site_of(cache, kept->id)->is_described)
-            vec_push(&undescribed, kept->id);
-        if (location->wants_label && !site_of(cache, kept->id)->is_labelled) {
-            vec_push(&unlabelled, kept->id);
-            vec_push(&link_addresses, location->link_address);
-        }
-    }
-    describe_sites(cache, module, &undescribed);
-    vec_free(&undescribed);
-    string_vec labels = {0};
-    labels_find(module, &link_addresses, strings_of(cache), &labels);
-    for (size_t i = 0; i < unlabelled.count; i++) {
-        struct kept_site *site = site_of(cache, unlabelled.items[i]);
-        site->is_labelled = true;
-        site->label = labels.items[i];
-    }
-    vec_free(&unlabelled);
-    vec_free(&link_addresses);
-    vec_free(&labels);
+    u32_vec ids = {0};
+    vec_foreach (use, uses)
+        vec_foreach (kept, &cache->modules.items[use->module->id].locations)
+            if (wants[kept->id] == WANT_ADDRESS)
+                vec_push(&ids, kept->id);
+    site_cache_fill(&cache->sites, cache->locations, &ids, cache->options.raw_names,
+                    cache->threads);
+    vec_free(&ids);
 }
 
 struct frame_adder {
@@ -323,8 +294,7 @@ static uint32_t function_in_profile(const struct frame_adder *adder, uint32_t ke
     struct profile *profile = adder->profile;
     if (!adder->function_numbers[kept])
         adder->function_numbers[kept] =
-            1 + function_table_intern(&profile->functions, profile->strings,
-                                      adder->cache->functions.items[kept]);
+            1 + function_table_add(&profile->functions, &adder->cache->functions.items[kept]);
     return adder->function_numbers[kept] - 1;
 }
 
@@ -361,10 +331,10 @@ static void add_location(const struct frame_adder *adder, struct kept_location k
         return;
     if ((adder->details & DETAIL_SITES) && location->is_sampled)
         vec_last(&adder->profile->frames)->is_at_entry = location_is_at_entry(location);
-    if (!(adder->details & DETAIL_SITES) ||
-        (location->use == LOCATION_INSTRUCTION && !location->wants_label))
+    const struct kept_site *site =
+        adder->details & DETAIL_SITES ? site_cache_get(&adder->cache->sites, kept.id) : NULL;
+    if (!site)
         return;
-    const struct kept_site *site = site_of(adder->cache, kept.id);
     struct profile_frame *innermost = vec_last(&adder->profile->frames);
     innermost->site = site->kind;
     innermost->is_linkage = site->is_linkage;
@@ -384,27 +354,34 @@ static struct profile_binary describe_binary(const struct module *module,
     };
 }
 
-static void add_module(const struct frame_adder *adder, struct module *module,
-                       const bool *is_wanted, struct frame_range *frames_of)
+static void add_module(const struct frame_adder *adder, struct module *module, const uint8_t *wants,
+                       struct frame_range *frames_of)
 {
     struct profile *profile = adder->profile;
     const struct kept_module *kept = &adder->cache->modules.items[module->id];
-    if (adder->details & DETAIL_SITES)
-        study_sites(adder->cache, module, is_wanted);
     profile->binaries.items[module->id + 1] = describe_binary(module, profile->strings);
+    const struct kept_location *added = NULL;
     vec_foreach (location, &kept->locations) {
-        if (!is_wanted[location->id])
+        if (!wants[location->id])
             continue;
+        if (wants[location->id] == WANT_LINES && added &&
+            frame_range_equal(added->frames, location->frames)) {
+            frames_of[location->id] = frames_of[added->id];
+            continue;
+        }
+        added = location;
         frames_of[location->id] =
             (struct frame_range){(uint32_t)profile->frames.count, location->frames.count};
         add_location(adder, *location, &kept->frames.items[location->frames.first]);
     }
 }
 
-struct frame_range *name_cache_add_frames(struct name_cache *cache, const bool *is_wanted,
+struct frame_range *name_cache_add_frames(struct name_cache *cache, const uint8_t *wants,
                                           unsigned details, struct profile *profile)
 {
-    module_uses uses = find_uses(cache, is_wanted);
+    module_uses uses = find_uses(cache, wants);
+    if (details & DETAIL_SITES)
+        study_sites(cache, &uses, wants);
     size_t frame_count = profile->frames.count + GAP_LOCATION + 1;
     vec_foreach (use, &uses)
         vec_foreach (location, &cache->modules.items[use->module->id].locations)
@@ -420,7 +397,7 @@ struct frame_range *name_cache_add_frames(struct name_cache *cache, const bool *
         xcalloc(cache->functions.count, sizeof *function_numbers);
     const struct frame_adder adder = {cache, details, profile, function_numbers};
     vec_foreach (use, &uses)
-        add_module(&adder, use->module, is_wanted, frames_of);
+        add_module(&adder, use->module, wants, frames_of);
     vec_free(&uses);
     return frames_of;
 }

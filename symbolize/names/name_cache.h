@@ -8,6 +8,8 @@
 #include "core/analysis/query.h"
 #include "symbolize/elf/source.h"
 #include "symbolize/machine/locations.h"
+#include "symbolize/names/site_cache.h"
+#include "symbolize/names/want.h"
 #include "symbolize/options.h"
 #include "symbolize/runtimes/sources.h"
 
@@ -29,16 +31,6 @@ struct kept_module {
     VEC(struct kept_frame) frames;
 };
 
-struct kept_site {
-    bool is_described;
-    bool is_labelled;
-    uint8_t kind; /* enum site_kind */
-    bool is_linkage;
-    bool is_constant;
-    const char *callee;
-    const char *label;
-};
-
 struct name_cache {
     const struct locations *locations;
     struct analyzer_options options;
@@ -47,19 +39,18 @@ struct name_cache {
     VEC(struct kept_module) modules; /* by id */
     VEC(bool) is_named;              /* by location */
     struct function_table functions;
-    VEC(struct kept_site) sites;
-    struct id_map site_by_location;
+    struct site_cache sites;
     struct library_sources library_sources;
 };
 
 void name_cache_free(struct name_cache *cache);
 
-/* Names what is new in a list by location, and says which of its modules lack names. */
-void name_cache_fill(struct name_cache *cache, const bool *is_wanted, struct notices *notices);
+/* Names what is new in a list of enum location_want, and says which of its modules lack names. */
+void name_cache_fill(struct name_cache *cache, const uint8_t *wants, struct notices *notices);
 
 /*
  * Adds the frames and the binaries of those locations to a profile, with `details` of enum detail.
  * Returns which frames are whose, in a list by location that the caller frees.
  */
-struct frame_range *name_cache_add_frames(struct name_cache *cache, const bool *is_wanted,
+struct frame_range *name_cache_add_frames(struct name_cache *cache, const uint8_t *wants,
                                           unsigned details, struct profile *profile);

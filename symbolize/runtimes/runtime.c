@@ -17,9 +17,18 @@ void runtime_set_add(runtime_set *set, const struct runtime *runtime)
 }
 
 /* Most texts are ruled out by their first character, which is much faster. */
+static bool is_wildcard(char c)
+{
+    return c == '*' || c == '[' || c == '?' || c == '\\';
+}
+
 static bool matches(const char *glob, const char *text)
 {
-    return (*glob == *text || *glob == '*' || *glob == '[') && fnmatch(glob, text, 0) == 0;
+    /* Most names differ before any wildcard, which fnmatch() is slow to see. */
+    size_t at = 0;
+    while (glob[at] && glob[at] == text[at] && !is_wildcard(glob[at]))
+        at++;
+    return is_wildcard(glob[at]) ? fnmatch(glob + at, text + at, 0) == 0 : glob[at] == text[at];
 }
 
 bool runtime_lists(const char *const *globs, const char *text)

@@ -1,50 +1,101 @@
 #include "symbolize/runtimes/wrappers.h"
 
-static bool is_under_its_wrapper(const struct profile *profile, struct stack_node node)
+/* By function. NULL if none has a wrapper. */
+static bool *mark_wrapped_functions(const struct profile *profile)
 {
-    if (node.caller == EMPTY_STACK)
-        return false;
-    const struct profile_frame *caller =
-        &profile->frames.items[profile->stacks.nodes.items[node.caller].item];
-    return caller->is_wrapper && caller->function == profile->frames.items[node.item].function;
+    bool *has_wrapper = NULL;
+    vec_foreach (frame, &profile->frames) {
+        if (!frame->is_wrapper)
+            continue;
+        has_wrapper = has_wrapper ?: xcalloc(profile->functions.count, sizeof *has_wrapper);
+        has_wrapper[frame->function] = true;
+    }
+    return has_wrapper;
 }
 
-static bool has_wrappers(const struct profile *profile)
+/* By stack: whether it ends in a function right under its wrapper. NULL if none does. */
+static bool *mark_wrapped_stacks(const struct profile *profile)
 {
-    vec_foreach (frame, &profile->frames)
-        if (frame->is_wrapper)
-            return true;
-    return false;
+    AUTO_FREE bool *has_wrapper = mark_wrapped_functions(profile);
+    if (!has_wrapper)
+        return NULL;
+    /* Few frames pass this, and it is quicker to reach than they are. */
+    AUTO_FREE bool *may_be_wrapped = xcalloc(profile->frames.count, sizeof *may_be_wrapped);
+    const struct profile_frame *frames = profile->frames.items;
+    for (size_t id = 0; id < profile->frames.count; id++)
+        may_be_wrapped[id] = has_wrapper[frames[id].function];
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    bool *is_wrapped = NULL;
+    for (size_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        const struct stack_node node = nodes[stack];
+        if (!may_be_wrapped[node.item] || node.caller == EMPTY_STACK)
+            continue;
+        const struct profile_frame *caller = &frames[nodes[node.caller].item];
+        if (!caller->is_wrapper || caller->function != frames[node.item].function)
+            continue;
+        is_wrapped = is_wrapped ?: xcalloc(profile->stacks.nodes.count, sizeof *is_wrapped);
+        is_wrapped[stack] = true;
+    }
+    return is_wrapped;
+}
+
+/* Fills `folded`, and returns what each stack is there. Those that stay as they are come first. */
+static uint32_t *fold_stacks(const struct profile *profile, const bool *is_wrapped,
+                             struct stack_table *folded)
+{
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    const size_t count = profile->stacks.nodes.count;
+    vec_reserve(&folded->nodes, count);
+    vec_reserve(&folded->links, count);
+    uint32_t *new_ids = xcalloc(count, sizeof *new_ids);
+    for (size_t stack = 1; stack < count; stack++) {
+        const uint32_t caller = new_ids[nodes[stack].caller];
+        new_ids[stack] = is_wrapped[stack] || caller == NO_ID
+                             ? NO_ID
+                             : stack_table_push(folded, caller, nodes[stack].item);
+    }
+    for (size_t stack = 1; stack < count; stack++) {
+        if (new_ids[stack] != NO_ID)
+            continue;
+        const struct stack_node node = nodes[stack];
+        const uint32_t caller = new_ids[node.caller];
+        if (!is_wrapped[stack])
+            new_ids[stack] = stack_table_push(folded, caller, node.item);
+        else if (frame_is_inlined(&profile->frames.items[node.item]))
+            new_ids[stack] = caller; /* an inlined method has no frame but its wrapper's */
+        else
+            new_ids[stack] =
+                stack_table_push(folded, folded->nodes.items[caller].caller, node.item);
+    }
+    return new_ids;
+}
+
+/* A listing shows an instruction's frames as they are. */
+static void copy_listed_stacks(struct profile *profile, struct stack_table *folded)
+{
+    u32_vec frames = {0};
+    vec_foreach (instruction, &profile->listing) {
+        stack_table_items(&profile->stacks, instruction->stack, &frames);
+        instruction->stack = EMPTY_STACK;
+        vec_foreach (frame, &frames)
+            instruction->stack = stack_table_push(folded, instruction->stack, *frame);
+    }
+    vec_free(&frames);
 }
 
 void profile_fold_wrappers(struct profile *profile)
 {
-    if (!has_wrappers(profile))
+    AUTO_FREE bool *is_wrapped = mark_wrapped_stacks(profile);
+    if (!is_wrapped)
         return;
-    const size_t count = profile->stacks.nodes.count;
-    AUTO_FREE uint32_t *folded = xcalloc(count, sizeof *folded);
-    bool has_folded = false;
-    for (uint32_t stack = 1; stack < count; stack++) {
-        const struct stack_node node = profile->stacks.nodes.items[stack];
-        /* An inlined method has no frame but its wrapper's. */
-        const bool is_inlined = frame_is_inlined(&profile->frames.items[node.item]);
-        uint32_t caller = folded[node.caller];
-        if (is_under_its_wrapper(profile, node) && is_inlined) {
-            folded[stack] = caller;
-            has_folded = true;
-            continue;
-        }
-        if (is_under_its_wrapper(profile, node))
-            caller = profile->stacks.nodes.items[caller].caller;
-        has_folded |= caller != node.caller;
-        folded[stack] =
-            caller == node.caller ? stack : stack_table_push(&profile->stacks, caller, node.item);
-    }
-    if (!has_folded)
-        return;
+    /* Nearly all stacks change, and the old ones would slow down every later pass. */
+    struct stack_table folded;
+    stack_table_init(&folded);
+    AUTO_FREE uint32_t *new_ids = fold_stacks(profile, is_wrapped, &folded);
+    copy_listed_stacks(profile, &folded);
+    stack_table_free(&profile->stacks);
+    profile->stacks = folded;
     /* The call has been counted for the wrapper. */
-    AUTO_FREE bool *is_wrapped = xcalloc(count, sizeof *is_wrapped);
-    for (size_t stack = 1; stack < count; stack++)
-        is_wrapped[stack] = is_under_its_wrapper(profile, profile->stacks.nodes.items[stack]);
-    profile_project(profile, &(struct projection){.stacks = folded, .uncounted_calls = is_wrapped});
+    profile_project(profile,
+                    &(struct projection){.stacks = new_ids, .uncounted_calls = is_wrapped});
 }

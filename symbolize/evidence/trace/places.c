@@ -34,21 +34,17 @@ struct block_locator {
     } * functions;                 /* by id */
 };
 
-static bool has_only_symbols(struct module *module)
-{
-    return module->kind == MODULE_FILE && module_image(module) && !module->debug_info &&
-           !module_go_table(module)->function_count;
-}
-
 /* Whether all its instructions would get the same frame. */
 static bool is_uniform(const struct block_locator *locator, const struct code_block *block)
 {
     const struct code_function *function = block->function;
+    const uint64_t last = block->file_offset + block->size - block->last_size;
+    const struct instruction_run run = {MIN_OF(function->file_offset, block->file_offset), last,
+                                        block->instruction_count};
     if (locator->places->is_by_instruction || !function->is_known || function->is_stub ||
-        !has_only_symbols(function->module))
+        !locations_may_merge(locator->locations, function->module, run))
         return false;
     uint64_t *known = &locator->functions[function->id].last_file_offset;
-    const uint64_t last = block->file_offset + block->size - block->last_size;
     if (last > *known &&
         module_function_at(function->module, last).file_offset == function->file_offset)
         *known = last;
@@ -149,7 +145,7 @@ void trace_places_want(const struct trace_places *places, struct draft *draft)
         draft_want_location(draft, places->contexts[id].site);
     }
     vec_foreach (location, &places->instructions)
-        draft_want_location(draft, *location);
+        draft_want_instruction(draft, *location);
     if (!(draft->query->details & DETAIL_SITES))
         return;
     for (size_t id = 0; id < tables->transfers.transfers.count; id++) {
