@@ -1,5 +1,7 @@
 #include "core/analysis/dispatch_calls.h"
 
+#include "core/analysis/work.h"
+
 /* Sets of frames. Each has one more than the frame that it was joined to, or zero without targets.
  */
 struct numbering {
@@ -36,10 +38,9 @@ static void note_target(struct numbering *numbering, struct route route, uint32_
         links[root_of(links, id)] = root_of(links, other) + 1;
 }
 
-static uint32_t function_of(const struct profile *profile, uint32_t stack)
+static uint32_t function_of(const struct dispatch_routes *routes, uint32_t stack)
 {
-    const uint32_t outermost = profile_without_inlined(profile, stack);
-    return profile->frames.items[profile->stacks.nodes.items[outermost].item].function;
+    return routed_frame_of(routes, routed_outermost(routes, stack))->function;
 }
 
 /* Samples may miss all the targets of one copy. It goes with its line's call, if there is just one.
@@ -68,16 +69,20 @@ uint32_t *dispatch_calls_number(const struct dispatch_routes *routes)
     const struct profile *profile = routes->profile;
     struct numbering numbering = {.profile = profile,
                                   .links = xcalloc(profile->frames.count, sizeof(uint32_t))};
+    if (!profile_has_language(profile))
+        return numbering.links;
     vec_foreach (branch, &profile->branches) {
-        const uint32_t target = function_of(profile, branch->target);
+        const uint32_t target = function_of(routes, branch->target);
         if (!branch->stays_in_frame)
             note_target(&numbering, dispatch_route(routes, branch->site, target), target);
     }
     /* A sample may take one of the dispatcher's helpers for a target, and all calls share those. */
-    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++)
-        if (routes->of_stack[stack].kind == ROUTE_TARGET &&
-            profile->functions.items[function_of(profile, stack)].language)
-            note_target(&numbering, routes->of_stack[stack], function_of(profile, stack));
+    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        const struct route *route = route_of_stack(routes, stack);
+        if (route->kind == ROUTE_TARGET && route->through &&
+            routes->functions[function_of(routes, stack)].has_language)
+            note_target(&numbering, *route, function_of(routes, stack));
+    }
     for (uint32_t frame = 0; frame < profile->frames.count; frame++)
         if (numbering.links[frame])
             numbering.links[frame] = root_of(numbering.links, frame) + 1;

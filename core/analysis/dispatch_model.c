@@ -1,7 +1,5 @@
 #include "core/analysis/dispatch_model.h"
 
-#include "core/analysis/work.h"
-
 enum {
     INSTRUCTIONS_PER_TAKEN_BRANCH = 8
 };
@@ -12,18 +10,18 @@ static double inverse(double value)
 }
 
 struct dispatch_model dispatch_model_of(const struct profile *profile, uint32_t event,
+                                        const struct run_weights *run,
                                         enum dispatch_evidence evidence, uint64_t dispatches,
                                         uint64_t misses)
 {
-    const struct profile_totals totals = profile_event_totals(profile, event);
+    const struct profile_totals totals = run->totals;
     const struct sampled_branches *sampled = &profile->sampled_branches;
     struct dispatch_model model = {.per_cost = inverse((double)totals.weight),
                                    .sample_cost =
                                        (double)totals.weight * inverse((double)totals.samples),
                                    .is_of_whole_run = evidence != EVIDENCE_PROBES};
-    const struct work_weights work = profile_work_weights(profile, event);
     model.steady_share =
-        1 - model.per_cost * (double)(work.of[WORK_COMPILE] + work.of[WORK_LOADING]);
+        1 - model.per_cost * (double)(run->work.of[WORK_COMPILE] + run->work.of[WORK_LOADING]);
     if (evidence == EVIDENCE_CALL_STACKS) {
         model.is_of_whole_run = event_measures_work(&profile->events.items[event]);
     } else if (evidence == EVIDENCE_BRANCH_STACKS) {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/profile/profile.h"
+#include "core/analysis/work.h"
 
 enum dispatch_evidence {
     EVIDENCE_CALL_STACKS, /* weights are costs */
@@ -29,8 +29,15 @@ struct dispatch_model {
     bool is_of_whole_run;
 };
 
+/* Of one event. */
+struct run_weights {
+    struct profile_totals totals;
+    struct work_weights work;
+};
+
 /* `dispatches` and `misses` are the sums over all sites. */
 struct dispatch_model dispatch_model_of(const struct profile *profile, uint32_t event,
+                                        const struct run_weights *run,
                                         enum dispatch_evidence evidence, uint64_t dispatches,
                                         uint64_t misses);
 

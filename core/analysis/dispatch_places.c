@@ -17,9 +17,8 @@ static const struct profile_function *function_of(const struct profile *profile,
     return profile_function_of(profile, profile->stacks.nodes.items[stack].item);
 }
 
-void dispatch_places_init(struct dispatch_places *places, const struct dispatch_routes *routes)
+void dispatch_places_init(struct dispatch_places *places, const struct profile *profile)
 {
-    const struct profile *profile = routes->profile;
     *places = (struct dispatch_places){
         .profile = profile,
         .is_template = xcalloc(profile->functions.count, sizeof(bool)),
@@ -27,14 +26,25 @@ void dispatch_places_init(struct dispatch_places *places, const struct dispatch_
         .work = profile_has_language(profile) ? profile_stack_work(profile) : NULL};
     for (size_t id = 0; id < profile->functions.count; id++)
         places->is_template[id] = function_is_library_template(&profile->functions.items[id]);
-    for (uint32_t stack = 1; places->work && stack < profile->stacks.nodes.count; stack++) {
-        const struct route *route = &routes->of_stack[stack];
+    if (!places->work)
+        return;
+    AUTO_FREE bool *is_users = xcalloc(profile->frames.count, sizeof *is_users);
+    for (uint32_t frame = 0; frame < profile->frames.count; frame++)
+        is_users[frame] = frame_is_users_script(profile, frame);
+    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
         const struct stack_node node = profile->stacks.nodes.items[stack];
-        places->is_under_user[stack] =
-            places->is_under_user[node.caller] || frame_is_users_script(profile, node.item);
+        places->is_under_user[stack] = places->is_under_user[node.caller] || is_users[node.item];
         places->has_user_code |= places->is_under_user[stack];
-        places->is_compiled |= route->kind != ROUTE_NONE && route->through &&
-                               function_of(profile, route->origin)->language;
+    }
+}
+
+void dispatch_places_take_routes(struct dispatch_places *places,
+                                 const struct dispatch_routes *routes)
+{
+    for (size_t id = 1; places->work && !places->is_compiled && id < routes->all.count; id++) {
+        const struct route *route = &routes->all.items[id];
+        places->is_compiled =
+            route->through && function_of(places->profile, route->origin)->language;
     }
 }
 

@@ -17,7 +17,10 @@ struct dispatch_places {
     bool is_compiled;        /* the language's code calls dispatchers itself: no interpreter does */
 };
 
-void dispatch_places_init(struct dispatch_places *places, const struct dispatch_routes *routes);
+/* It takes both. The first does not have to wait for the routes. */
+void dispatch_places_init(struct dispatch_places *places, const struct profile *profile);
+void dispatch_places_take_routes(struct dispatch_places *places,
+                                 const struct dispatch_routes *routes);
 void dispatch_places_free(struct dispatch_places *places);
 
 struct dispatch_place {

@@ -116,7 +116,8 @@ static void rank_interpreters(struct dispatch_report *report, struct dispatch_op
 }
 
 void dispatch_report_rank(struct dispatch_report *report, const struct profile *profile,
-                          uint32_t event, struct dispatch_options options)
+                          uint32_t event, const struct run_weights *run,
+                          struct dispatch_options options)
 {
     uint64_t dispatches = 0, misses = 0;
     vec_foreach (site, &report->sites) {
@@ -124,7 +125,7 @@ void dispatch_report_rank(struct dispatch_report *report, const struct profile *
         dispatches += site->weight;
         misses += likely_misses(site->mispredicted, site->changes, site->history_misses);
     }
-    report->model = dispatch_model_of(profile, event, report->evidence, dispatches, misses);
+    report->model = dispatch_model_of(profile, event, run, report->evidence, dispatches, misses);
     rank_sites(report, options);
     rank_interpreters(report, options);
 }

@@ -5,4 +5,5 @@
 
 /* Also drops the sites that have nothing to show. */
 void dispatch_report_rank(struct dispatch_report *report, const struct profile *profile,
-                          uint32_t event, struct dispatch_options options);
+                          uint32_t event, const struct run_weights *run,
+                          struct dispatch_options options);

@@ -3,19 +3,19 @@
 #include "core/analysis/matching.h"
 #include "core/base/text.h"
 
-static const struct profile_frame *frame_of(const struct profile *profile, uint32_t stack)
-{
-    return &profile->frames.items[profile->stacks.nodes.items[stack].item];
-}
+enum {
+    FUNCTIONS_IN_PIECE = 1 << 10,
+    FRAMES_IN_PIECE = 1 << 14,
+};
 
-static bool is_stub(const struct profile_function *function)
-{
-    return text_ends_with(function->name, "@plt") ||
-           text_starts_with(function->name, "__x86_indirect_thunk") ||
-           text_starts_with(function->name, "__llvm_retpoline");
-}
+/* The routes while their functions and frames are filled in. */
+struct survey {
+    struct dispatch_routes *routes;
+    const struct function_roles *roles;
+    struct id_map folded; /* names of dispatchers; a direct branch knows only one of a function's */
+};
 
-static bool is_indirect(const struct profile_frame *frame)
+static bool is_indirect(const struct routed_frame *frame)
 {
     return frame->site == SITE_CALL || frame->site == SITE_JUMP;
 }
@@ -25,49 +25,32 @@ static bool is_known_dispatcher(const struct profile *profile, const char *name)
     return profile->is_known_dispatcher && profile->is_known_dispatcher(name);
 }
 
-static bool is_dispatcher(const struct profile *profile, const struct function_roles *roles,
-                          const char *name)
-{
-    return function_is_gone_through(roles, name) || is_known_dispatcher(profile, name);
-}
-
 /* A dispatcher that never branches indirectly, such as a chain of ifs, has its callees as targets.
  */
 static bool leaves_directly(const struct dispatch_routes *routes, const struct route *within)
 {
-    return within->through && !is_known_dispatcher(routes->profile, within->through) &&
-           id_map_get(&routes->indirect, (uintptr_t)within->through) == NO_ID;
-}
-
-static const char *nameless_dispatcher(const struct profile *profile,
-                                       const struct profile_frame *site,
-                                       const struct profile_function *callee)
-{
-    return site->site == SITE_DIRECT_CALL && !site->callee && callee->language &&
-                   profile->functions.items[site->function].language && profile->dispatch_role_of
-               ? profile->dispatch_role_of(callee->name, callee->language).nameless_dispatcher
-               : NULL;
+    return id_map_get(&routes->indirect, (uintptr_t)within->through) == NO_ID &&
+           !is_known_dispatcher(routes->profile, within->through);
 }
 
 struct route dispatch_route(const struct dispatch_routes *routes, uint32_t site, uint32_t function)
 {
     if (site == EMPTY_STACK)
         return (struct route){.kind = ROUTE_NONE};
-    const struct profile *profile = routes->profile;
-    const struct profile_frame *frame = frame_of(profile, site);
-    const struct profile_function *callee = &profile->functions.items[function];
-    const struct route *within = &routes->of_stack[site];
+    const struct routed_frame *frame = routed_frame_of(routes, site);
+    const struct routed_function *callee = &routes->functions[function];
+    const struct route *within = route_of_stack(routes, site);
     const bool is_within = within->kind == ROUTE_ONWARD;
-    const char *called = routes->dispatcher_called[profile->stacks.nodes.items[site].item]
-                             ?: nameless_dispatcher(profile, frame, callee);
-    struct route route = {ROUTE_TARGET, is_within ? within->origin : site,
-                          is_within ? within->through : NULL,
-                          is_within && within->origin_is_inlined_call};
-    if (routes->is_dispatcher[function]) {
+    struct route route = is_within ? *within : (struct route){.origin = site};
+    if (callee->is_dispatcher) {
         route.kind = ROUTE_ONWARD;
-        route.through = route.through ?: callee->name;
+        route.through = route.through ?: routes->profile->functions.items[function].name;
         return route;
     }
+    const char *called = frame->calls_dispatcher ? routes->dispatcher_called[frame - routes->frames]
+                         : frame->calls_unknown_from_language && callee->has_language
+                             ? callee->role.nameless_dispatcher
+                             : NULL;
     /* The callee is not the one that was called, so the dispatcher has left by a jump. */
     route.through = route.through ?: called;
     const bool is_branch = frame->site >= SITE_DIRECT_CALL;
@@ -75,25 +58,58 @@ struct route dispatch_route(const struct dispatch_routes *routes, uint32_t site,
         called || (is_within && within->through ? (is_indirect(frame) && !frame->is_linkage) ||
                                                       (is_branch && leaves_directly(routes, within))
                                                 : is_indirect(frame));
-    if (!dispatches)
+    if (dispatches)
+        route.kind = callee->is_stub ? ROUTE_ONWARD : ROUTE_TARGET;
+    else
         route.kind = is_within ? ROUTE_OVERHEAD : ROUTE_NONE;
-    else if (is_stub(callee))
-        route.kind = ROUTE_ONWARD;
     return route;
 }
 
 static struct route route_inlined(const struct dispatch_routes *routes, uint32_t caller,
                                   uint32_t function)
 {
-    struct route route = routes->of_stack[caller];
+    struct route route = *route_of_stack(routes, caller);
     if (route.kind == ROUTE_ONWARD) {
-        route.kind = routes->has_own_sites[function] ? ROUTE_OVERHEAD : ROUTE_ONWARD;
+        route.kind = routes->functions[function].has_own_sites ? ROUTE_OVERHEAD : ROUTE_ONWARD;
         return route;
     }
-    if (routes->is_dispatcher[function] && caller != EMPTY_STACK)
-        return (struct route){ROUTE_ONWARD, caller, routes->profile->functions.items[function].name,
+    if (routes->functions[function].is_dispatcher && caller != EMPTY_STACK)
+        return (struct route){routes->profile->functions.items[function].name, caller, ROUTE_ONWARD,
                               true};
     return (struct route){.kind = ROUTE_NONE};
+}
+
+/* True of most stacks, and quick to see. */
+static bool has_no_route(const struct dispatch_routes *routes, struct stack_node node)
+{
+    const struct routed_frame *frame = &routes->frames[node.item];
+    if (node.caller == EMPTY_STACK)
+        return true;
+    if (frame->is_in_dispatcher || route_of_stack(routes, node.caller)->kind == ROUTE_ONWARD)
+        return false;
+    const struct routed_frame *site = routed_frame_of(routes, node.caller);
+    return frame->is_inlined ||
+           !(is_indirect(site) || site->calls_dispatcher || site->calls_unknown_from_language);
+}
+
+static void route_stacks(struct dispatch_routes *routes)
+{
+    const struct profile *profile = routes->profile;
+    routes->all.count = 1;
+    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        const struct stack_node node = profile->stacks.nodes.items[stack];
+        routes->of_stack[stack] = 0;
+        if (has_no_route(routes, node))
+            continue;
+        const struct routed_frame *frame = &routes->frames[node.item];
+        const struct route route = frame->is_inlined
+                                       ? route_inlined(routes, node.caller, frame->function)
+                                       : dispatch_route(routes, node.caller, frame->function);
+        if (route.kind == ROUTE_NONE)
+            continue;
+        routes->of_stack[stack] = (uint32_t)routes->all.count;
+        vec_push(&routes->all, route);
+    }
 }
 
 /*
@@ -106,34 +122,23 @@ static bool find_own_sites(struct dispatch_routes *routes)
     AUTO_FREE bool *is_in_dispatcher = xcalloc(profile->functions.count, sizeof *is_in_dispatcher);
     bool is_found = false;
     for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
-        const struct profile_frame *frame = frame_of(profile, stack);
-        if (!is_indirect(frame) || frame->is_linkage || routes->is_dispatcher[frame->function])
+        const struct routed_frame *frame = routed_frame_of(routes, stack);
+        if (!is_indirect(frame) || frame->is_linkage || frame->is_in_dispatcher)
             continue;
-        (routes->of_stack[stack].kind == ROUTE_ONWARD ? is_in_dispatcher
-                                                      : routes->has_own_sites)[frame->function] =
-            true;
-        is_found |= is_in_dispatcher[frame->function] && routes->has_own_sites[frame->function];
+        bool *has_own_sites = &routes->functions[frame->function].has_own_sites;
+        *(route_of_stack(routes, stack)->kind == ROUTE_ONWARD ? &is_in_dispatcher[frame->function]
+                                                              : has_own_sites) = true;
+        is_found |= is_in_dispatcher[frame->function] && *has_own_sites;
     }
     return is_found;
 }
 
-static void route_stacks(struct dispatch_routes *routes)
-{
-    const struct profile *profile = routes->profile;
-    for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
-        const uint32_t caller = profile->stacks.nodes.items[stack].caller;
-        const struct profile_frame *frame = frame_of(profile, stack);
-        struct route *route = &routes->of_stack[stack];
-        *route = frame_is_inlined(frame) ? route_inlined(routes, caller, frame->function)
-                                         : dispatch_route(routes, caller, frame->function);
-    }
-}
-
 static void note_indirect_exit(struct dispatch_routes *routes, uint32_t site)
 {
-    const struct profile_frame *frame = frame_of(routes->profile, site);
-    if (routes->of_stack[site].kind == ROUTE_ONWARD && is_indirect(frame) && !frame->is_linkage)
-        id_map_put(&routes->indirect, (uintptr_t)routes->of_stack[site].through, 0);
+    const struct routed_frame *frame = routed_frame_of(routes, site);
+    const struct route *route = route_of_stack(routes, site);
+    if (route->kind == ROUTE_ONWARD && is_indirect(frame) && !frame->is_linkage)
+        id_map_put(&routes->indirect, (uintptr_t)route->through, 0);
 }
 
 static void find_indirect_exits(struct dispatch_routes *routes)
@@ -144,21 +149,19 @@ static void find_indirect_exits(struct dispatch_routes *routes)
             note_indirect_exit(routes, branch->site);
     for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
         const uint32_t caller = profile->stacks.nodes.items[stack].caller;
-        if (caller == EMPTY_STACK || frame_is_inlined(frame_of(profile, stack)))
+        if (caller == EMPTY_STACK || routed_frame_of(routes, stack)->is_inlined)
             continue;
         note_indirect_exit(routes, caller);
         const char *called = routes->dispatcher_called[profile->stacks.nodes.items[caller].item];
-        if (routes->of_stack[stack].kind == ROUTE_TARGET && called)
+        if (route_of_stack(routes, stack)->kind == ROUTE_TARGET && called)
             id_map_put(&routes->indirect, (uintptr_t)called, 0);
     }
 }
 
-static bool has_one_callee(const struct profile *profile, const struct profile_frame *frame)
+static bool has_one_callee(const struct dispatch_routes *routes, const struct profile_frame *frame)
 {
-    const struct profile_function *function = &profile->functions.items[frame->function];
     return frame->is_constant || frame->is_linkage ||
-           (function->language && profile->dispatch_role_of &&
-            profile->dispatch_role_of(function->name, function->language).needs_dispatcher);
+           routes->functions[frame->function].role.needs_dispatcher;
 }
 
 /* Where the code does not tell what a register holds, a sample in the dispatcher may. */
@@ -166,15 +169,74 @@ static void learn_dispatchers_called(struct dispatch_routes *routes)
 {
     const struct profile *profile = routes->profile;
     for (uint32_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
-        const struct profile_frame *frame = frame_of(profile, stack);
+        const struct routed_frame *frame = routed_frame_of(routes, stack);
         const uint32_t caller = profile->stacks.nodes.items[stack].caller;
-        if (caller == EMPTY_STACK || frame_is_inlined(frame) ||
-            !routes->is_dispatcher[frame->function])
+        if (!frame->is_in_dispatcher || frame->is_inlined || caller == EMPTY_STACK)
             continue;
-        const struct profile_frame *site = frame_of(profile, caller);
-        const char **called = &routes->dispatcher_called[profile->stacks.nodes.items[caller].item];
-        if (!*called && !site->callee && is_indirect(site) && has_one_callee(profile, site))
-            *called = profile->functions.items[frame->function].name;
+        const uint32_t id = profile->stacks.nodes.items[caller].item;
+        struct routed_frame *site = &routes->frames[id];
+        if (site->calls_dispatcher || !is_indirect(site) || profile->frames.items[id].callee ||
+            !has_one_callee(routes, &profile->frames.items[id]))
+            continue;
+        site->calls_dispatcher = true;
+        routes->dispatcher_called[id] = profile->functions.items[frame->function].name;
+    }
+}
+
+static void survey_functions(void *context, size_t first, size_t end)
+{
+    const struct survey *survey = context;
+    const struct profile *profile = survey->routes->profile;
+    for (size_t id = first; id < end; id++) {
+        const struct profile_function *function = &profile->functions.items[id];
+        const char *name = function->name;
+        const bool is_known = is_known_dispatcher(profile, name);
+        survey->routes->functions[id] = (struct routed_function){
+            .role = profile->dispatch_role_of ? profile->dispatch_role_of(name, function->language)
+                                              : (struct dispatch_role){0},
+            .is_known_dispatcher = is_known,
+            .is_dispatcher = is_known || function_matches_any(function, &survey->roles->through),
+            .is_stub = text_ends_with(name, "@plt") ||
+                       text_starts_with(name, "__x86_indirect_thunk") ||
+                       text_starts_with(name, "__llvm_retpoline"),
+            .binds_lazily = text_starts_with(name, "_dl_runtime_resolve"),
+            .has_language = function->language,
+        };
+    }
+}
+
+/* `answers` has those for the names that were asked about before. */
+static bool names_dispatcher(const struct survey *survey, const char *name, struct id_map *answers)
+{
+    if (id_map_get(answers, (uintptr_t)name) == NO_ID)
+        id_map_put(answers, (uintptr_t)name,
+                   function_is_gone_through(survey->roles, name) ||
+                       is_known_dispatcher(survey->routes->profile, name) ||
+                       id_map_get(&survey->folded, (uintptr_t)name) != NO_ID);
+    return id_map_get(answers, (uintptr_t)name);
+}
+
+static void survey_frames(void *context, size_t first, size_t end)
+{
+    const struct survey *survey = context;
+    struct dispatch_routes *routes = survey->routes;
+    CLEANUP(id_map_free) struct id_map answers = {0};
+    for (size_t id = first; id < end; id++) {
+        const struct profile_frame *frame = &routes->profile->frames.items[id];
+        const struct routed_function *function = &routes->functions[frame->function];
+        routes->frames[id] = (struct routed_frame){
+            .function = frame->function,
+            .site = frame->site,
+            .is_inlined = frame_is_inlined(frame),
+            .is_linkage = frame->is_linkage,
+            .is_at_entry = frame->is_at_entry,
+            .is_in_dispatcher = function->is_dispatcher,
+            .calls_dispatcher = frame->callee && names_dispatcher(survey, frame->callee, &answers),
+            .calls_unknown_from_language =
+                frame->site == SITE_DIRECT_CALL && !frame->callee && function->has_language,
+        };
+        if (routes->frames[id].calls_dispatcher)
+            routes->dispatcher_called[id] = frame->callee;
     }
 }
 
@@ -183,27 +245,29 @@ void dispatch_routes_init(struct dispatch_routes *routes, const struct profile *
 {
     *routes = (struct dispatch_routes){
         .profile = profile,
-        .is_dispatcher = xcalloc(profile->functions.count, sizeof(bool)),
-        .has_own_sites = xcalloc(profile->functions.count, sizeof(bool)),
+        .functions = xcalloc(profile->functions.count, sizeof *routes->functions),
+        .frames = xcalloc(profile->frames.count, sizeof *routes->frames),
         .dispatcher_called = xcalloc(profile->frames.count, sizeof(const char *)),
-        .of_stack = xcalloc(profile->stacks.nodes.count, sizeof(struct route)),
+        .of_stack = xcalloc(profile->stacks.nodes.count, sizeof *routes->of_stack),
     };
-    /* A direct branch knows only one name of a folded function. */
-    CLEANUP(id_map_free) struct id_map folded = {0};
-    for (size_t i = 0; i < profile->functions.count; i++) {
-        const struct profile_function *function = &profile->functions.items[i];
-        routes->is_dispatcher[i] = function_matches_any(function, &roles->through) ||
-                                   is_known_dispatcher(profile, function->name);
-        if (routes->is_dispatcher[i] && function->aliases)
-            id_map_put(&folded, (uintptr_t)function->name, 0);
+    vec_push(&routes->all, (struct route){.kind = ROUTE_NONE});
+    struct survey survey = {.routes = routes, .roles = roles};
+    thread_pool_for_ranges(profile->workers, profile->functions.count, FUNCTIONS_IN_PIECE,
+                           survey_functions, &survey);
+    bool has_dispatchers = false;
+    for (size_t id = 0; id < profile->functions.count; id++) {
+        const struct profile_function *function = &profile->functions.items[id];
+        has_dispatchers |= routes->functions[id].is_dispatcher;
+        if (routes->functions[id].is_known_dispatcher)
+            id_map_put(&routes->indirect, (uintptr_t)function->name, 0);
+        if (routes->functions[id].is_dispatcher && function->aliases)
+            id_map_put(&survey.folded, (uintptr_t)function->name, 0);
     }
-    for (size_t i = 0; i < profile->frames.count; i++) {
-        const char *callee = profile->frames.items[i].callee;
-        if (callee && (is_dispatcher(profile, roles, callee) ||
-                       id_map_get(&folded, (uintptr_t)callee) != NO_ID))
-            routes->dispatcher_called[i] = callee;
-    }
-    learn_dispatchers_called(routes);
+    thread_pool_for_ranges(profile->workers, profile->frames.count, FRAMES_IN_PIECE, survey_frames,
+                           &survey);
+    id_map_free(&survey.folded);
+    if (has_dispatchers)
+        learn_dispatchers_called(routes);
     route_stacks(routes);
     if (find_own_sites(routes))
         route_stacks(routes);
@@ -215,9 +279,10 @@ void dispatch_routes_init(struct dispatch_routes *routes, const struct profile *
 
 void dispatch_routes_free(struct dispatch_routes *routes)
 {
-    free(routes->is_dispatcher);
-    free(routes->has_own_sites);
+    free(routes->functions);
+    free(routes->frames);
     free(routes->dispatcher_called);
+    vec_free(&routes->all);
     free(routes->of_stack);
     id_map_free(&routes->indirect);
 }

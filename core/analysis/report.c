@@ -146,13 +146,34 @@ static bool build_allocations(struct report *report, const struct profile *profi
     return true;
 }
 
+struct overview {
+    struct report *report;
+    const struct selection *selection;
+    const struct report_request *request;
+};
+
+static void build_overview(void *context)
+{
+    const struct overview *overview = context;
+    const struct selection *selection = overview->selection;
+    overview->report->summary = summary_of(selection);
+    if (overview->request->is_complete || overview->request->kind == VIEW_FUNCTIONS)
+        overview->report->functions =
+            cost_table_build(&selection->profile, selection->event, GROUP_BY_FUNCTION);
+}
+
 bool report_build(struct report *report, const struct selection *selection,
                   const struct report_request *request, struct error *error)
 {
     const struct profile *profile = &selection->profile;
-    *report = (struct report){.kind = request->kind, .summary = summary_of(selection)};
-    if (request->is_complete || request->kind == VIEW_FUNCTIONS)
-        report->functions = cost_table_build(profile, selection->event, GROUP_BY_FUNCTION);
+    *report = (struct report){.kind = request->kind};
+    struct overview overview = {report, selection, request};
+    struct pool_task task;
+    task_start(profile->workers, &task, build_overview, &overview);
+    /* The other views may need the summary. */
+    if (request->kind == VIEW_DISPATCH)
+        build_dispatch(report, selection, request);
+    task_finish(&task);
     switch (request->kind) {
     case VIEW_FUNCTIONS:
         if (selection->frames != FRAMES_NATIVE)
@@ -167,7 +188,6 @@ bool report_build(struct report *report, const struct selection *selection,
     case VIEW_CALLERS:
         return build_tree(report, selection, request, error);
     case VIEW_DISPATCH:
-        build_dispatch(report, selection, request);
         break;
     case VIEW_PROBES:
         return probe_report_build(&report->probes, profile, &request->probe_names, error);

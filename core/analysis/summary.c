@@ -54,6 +54,8 @@ static uint64_t find_unsampled(const struct selection *selection)
 static struct deep_stacks count_deep_stacks(const struct profile *profile, uint32_t event)
 {
     struct deep_stacks deep = {0};
+    if (profile->labels.labels.count == 0)
+        return deep;
     vec_foreach (cost, &profile->costs) {
         const char *fate =
             cost->event == event ? labels_get(&profile->labels, cost->labels, STACK_LABEL) : NULL;

@@ -100,14 +100,21 @@ bool profile_has_language(const struct profile *profile)
     return false;
 }
 
-struct work_weights profile_work_weights(const struct profile *profile, uint32_t event)
+struct work_weights work_weights_of(const struct profile *profile, uint32_t event,
+                                    const struct stack_work *work)
 {
     struct work_weights weights = {0};
-    if (!profile_has_language(profile))
+    if (!work)
         return weights;
-    AUTO_FREE struct stack_work *work = profile_stack_work(profile);
     vec_foreach (cost, &profile->costs)
         if (cost->event == event)
             weights.of[work[cost->stack].kind] += cost->weight;
     return weights;
+}
+
+struct work_weights profile_work_weights(const struct profile *profile, uint32_t event)
+{
+    AUTO_FREE struct stack_work *work =
+        profile_has_language(profile) ? profile_stack_work(profile) : NULL;
+    return work_weights_of(profile, event, work);
 }

@@ -25,6 +25,10 @@ struct work_weights {
 /* All zero if the profile has no language. */
 struct work_weights profile_work_weights(const struct profile *profile, uint32_t event);
 
+/* The same, given the list of profile_stack_work(), or NULL without a language. */
+struct work_weights work_weights_of(const struct profile *profile, uint32_t event,
+                                    const struct stack_work *work);
+
 /* A share of page faults, say, is no share of the run. */
 bool event_measures_work(const struct profile_event *event);
 
