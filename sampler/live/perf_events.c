@@ -5,6 +5,7 @@
 #include "sampler/events/bursts.h"
 #include "sampler/events/tracepoints.h"
 #include "sampler/live/shortfall.h"
+#include "sampler/live/trigger_options.h"
 #include "sampler/off_cpu/sleepers.h"
 #include "sampler/output/describe.h"
 #include "sampler/output/spool.h"
@@ -32,9 +33,7 @@ static const size_t SPOOL_LIMIT = 64 * MIB;
 struct perf_events {
     struct live_session *live;
 
-    struct sampling_options sampling; /* the user's, and what the rest of the options imply */
-    struct sampling_options probe_sampling;
-    struct probe_requests requests; /* with the trigger; its lists are borrowed */
+    struct derived_options derived;
     struct pmu_table pmus;
     struct event_support support;
     event_list events;
@@ -70,28 +69,6 @@ static bool is_trace(const struct perf_events *source)
     return source->live->options->trace != TRACE_NONE;
 }
 
-/* The trigger is a probe, unless a hardware trace only awaits the first call. Backtraces of all
-   its calls would fill the history. */
-static void derive_options(struct perf_events *source, const struct record_options *options)
-{
-    source->sampling = source->probe_sampling = options->sampling;
-    source->sampling.needs_own_tracker =
-        control_may_pause(&options->control) || options->takes_only_threads;
-    source->sampling.omits_fields =
-        probe_requests_any(&options->probes) || options->snapshots.trigger;
-    source->requests = options->probes;
-    if (!options->snapshots.trigger || (is_trace(source) && !options->snapshots.trigger_ns))
-        return;
-    source->probing.accompanies_trace = is_trace(source);
-    if (options->snapshots.trigger_ns && !probe_requests_any(&options->probes))
-        source->probe_sampling.call_graph = CALL_GRAPH_NONE;
-    source->requests.trigger = options->snapshots.trigger;
-    source->stopwatch = (struct stopwatch){.options = &options->snapshots,
-                                           .drain = &source->probing.drain,
-                                           .event = &source->first_event,
-                                           .is_paused = options->control.starts_paused};
-}
-
 static void *create(struct live_session *live)
 {
     const struct record_options *options = live->options;
@@ -99,6 +76,7 @@ static void *create(struct live_session *live)
     struct perf_events *source = xmalloc(sizeof *source);
     *source = (struct perf_events){
         .live = live,
+        .derived = derive_options(options),
         .counters = {.support = &source->support,
                      .events = &source->events,
                      .rings = &source->rings},
@@ -106,9 +84,15 @@ static void *create(struct live_session *live)
                     .snapshots = &options->snapshots,
                     .counters = &source->counters,
                     .notices = notices},
-        .probing = {.requests = &source->requests, .notices = notices},
+        .probing = {.requests = &source->derived.requests, .notices = notices},
     };
-    derive_options(source, options);
+    if (source->derived.requests.trigger) {
+        source->probing.accompanies_trace = is_trace(source);
+        source->stopwatch = (struct stopwatch){.options = &options->snapshots,
+                                               .drain = &source->probing.drain,
+                                               .event = &source->first_event,
+                                               .is_paused = options->control.starts_paused};
+    }
     source->keeper = keeper_create(&source->live->metadata, notices);
     pmu_table_read(&source->pmus, live->kernel);
     return source;
@@ -145,7 +129,7 @@ static bool choose_events(struct perf_events *source, struct error *error)
                                      &source->pmus, &source->support, &source->events, error);
     return sampling_parse_events(&options->sampling, &source->pmus, &source->events, error) &&
            event_support_probe(&source->support, &source->pmus, options->is_system_wide, error) &&
-           sampling_configure(&source->sampling, &source->support, &source->events,
+           sampling_configure(&source->derived.sampling, &source->support, &source->events,
                               source->live->notices, error);
 }
 
@@ -172,7 +156,7 @@ static bool open_probes(struct perf_events *source, struct error *error)
         return true;
     vec_foreach (event, &source->events)
         event->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
-    if (!probing_define(probing, &source->support, &source->probe_sampling, error) ||
+    if (!probing_define(probing, &source->support, &source->derived.probe_sampling, error) ||
         !open_counters(source, &probing->anchor_counters, &probing->anchors, error) ||
         !open_counters(source, &events->backtrace_counters, &events->backtraces, error) ||
         !open_counters(source, &events->hit_counters, &events->hits, error) ||
@@ -210,18 +194,19 @@ static bool open_for_samples(struct perf_events *source, struct error *error)
 {
     watch_compilers(source);
     struct sample_flow flow = sampling_estimate_flow(&source->events, &source->home_cpus);
-    flow.asked_ring_size = source->sampling.ring_size;
-    if (!probing_reserve(&source->probing, &source->support, &source->probe_sampling, error) ||
+    flow.asked_ring_size = source->derived.sampling.ring_size;
+    if (!probing_reserve(&source->probing, &source->support, &source->derived.probe_sampling,
+                         error) ||
         !ring_set_open(&source->rings, &source->pmus, flow, source->live->notices, error) ||
         !open_probes(source, error))
         return false;
-    burst_rings_open(&source->bursts, &source->counters, source->sampling.ring_size);
+    burst_rings_open(&source->bursts, &source->counters, source->derived.sampling.ring_size);
     if (source->bursts.counters)
         get_ahead_of_target();
     if (!open_counters(source, &source->counters, &source->events, error))
         return false;
     /* A rate that the user has chosen stays. */
-    if (records_program(source->live->options) && !source->sampling.frequency_hz &&
+    if (records_program(source->live->options) && !source->derived.sampling.frequency_hz &&
         source->events.items[0].attr.sample_freq == DEFAULT_FREQUENCY_HZ)
         brisk_clock_open(&source->brisk, &source->counters, source->live->program.pid);
     return true;
@@ -232,7 +217,8 @@ static bool open_for_trace(struct perf_events *source, struct error *error)
     const struct record_options *options = source->live->options;
     struct tracing *tracing = &source->tracing;
     return tracing_place(tracing, &source->live->pids, options->program, error) &&
-           probing_reserve(&source->probing, &source->support, &source->probe_sampling, error) &&
+           probing_reserve(&source->probing, &source->support, &source->derived.probe_sampling,
+                           error) &&
            tracing_open_rings(tracing, &source->home_cpus, &source->rings, error) &&
            open_probes(source, error) &&
            open_counters(source, &source->counters, &source->events, error) &&
@@ -298,18 +284,6 @@ static bool check_can_pause(const struct perf_events *source, struct error *erro
                      "--trace=emulated");
 }
 
-static bool check_trigger_is_timed(const struct perf_events *source, struct error *error)
-{
-    return !source->live->options->snapshots.trigger_ns ||
-           source->probing.plan.definitions.probes.items[0].is_timed ||
-           error_set(error, ERROR_USAGE, "--trigger: the calls of '%s' cannot be timed, as %s",
-                     source->requests.trigger,
-                     probing_uses_breakpoints(&source->probing)
-                         ? "its exits take more breakpoints than the CPU has; with sudo, samples "
-                           "have no such limit"
-                         : "its exits cannot be found; drop the duration");
-}
-
 static bool plan(void *state, struct error *error)
 {
     struct perf_events *source = state;
@@ -319,7 +293,7 @@ static bool plan(void *state, struct error *error)
            process_find_all(live->kernel, &options->pids, &live->pids, error) &&
            probing_plan(&source->probing, &source->support, &live->pids,
                         options->program ? options->program[0] : NULL, error) &&
-           check_trigger_is_timed(source, error);
+           check_trigger_is_timed(&options->snapshots, &source->probing, error);
 }
 
 static bool watch_scripts(struct perf_events *source, struct error *error)
