@@ -1,7 +1,6 @@
 #include "sampler/events/bursts.h"
 
 #include "formats/perf/switches.h"
-#include "sampler/events/ring_reader.h"
 
 static const size_t USUAL_SIZE = 64 * MIB;
 static const size_t SMALLEST_SIZE = 256 * KIB;
@@ -23,57 +22,42 @@ void burst_rings_open(struct burst_rings *bursts, struct counter_set *counters, 
     while (ring_set_try(&bursts->set, pmus, &plan))
         if ((plan.data_size /= 2) < SMALLEST_SIZE)
             return;
-    bursts->counters = counters;
+    bursts->reader.counters = counters;
     counters->burst_rings = &bursts->set;
 }
 
 void burst_rings_close(struct burst_rings *bursts)
 {
     ring_set_close(&bursts->set);
-    id_map_free(&bursts->event_by_id);
-    buffer_free(&bursts->wrapped);
-}
-
-/* A loss names its event where a sample of one of several does. */
-static const struct event *event_of(const struct burst_rings *bursts, struct bytes record)
-{
-    const event_list *events = bursts->counters->events;
-    const uint32_t index =
-        events->count > 1 ? id_map_get(&bursts->event_by_id, bytes_u64_at(record, 1)) : 0;
-    return index == NO_ID ? NULL : &events->items[index];
+    sample_reader_free(&bursts->reader);
 }
 
 static void take_record(struct burst_rings *bursts, struct bytes record, bool keeps_stacks,
                         byte_buffer *out)
 {
     const uint32_t type = perf_record_header(record).type;
-    const struct event *event = event_of(bursts, record);
-    struct perf_sample sample;
+    const struct event *event = sample_reader_event(&bursts->reader, record);
     if (type == PERF_RECORD_SAMPLE && event && !event->tracepoint && !keeps_stacks)
         bursts->dropped_stacks++;
-    else if (type == PERF_RECORD_SAMPLE && event && event->attr.sample_stack_user &&
-             perf_sample_parse(&event->attr, record, &sample))
-        sample_append_shrunk(record, &sample, out);
     else if (type != PERF_RECORD_LOST || !event || event->tracepoint)
-        buffer_append(out, record.data, record.size);
+        sample_reader_copy(&bursts->reader, record, out);
 }
 
 void burst_rings_drain(struct burst_rings *bursts, size_t stacks_limit, byte_buffer *out)
 {
-    if (bursts->set.rings.count && !bursts->event_by_id.count)
-        vec_foreach (counter, &bursts->counters->counters)
-            id_map_put(&bursts->event_by_id, counter->id, counter->event_index);
     vec_foreach (ring, &bursts->set.rings) {
-        struct ring_reader reader = ring_reader_begin(ring);
-        for (struct bytes record; (record = ring_reader_next(&reader, &bursts->wrapped)).size;)
+        struct ring_reader records = sample_reader_begin(&bursts->reader, ring);
+        for (struct bytes record;
+             (record = ring_reader_next(&records, &bursts->reader.wrapped)).size;)
             take_record(bursts, record, out->count < stacks_limit, out);
     }
 }
 
 uint64_t burst_rings_read_lost_stacks(const struct burst_rings *bursts)
 {
-    for (uint32_t i = 0; bursts->counters && i < bursts->counters->events->count; i++)
-        if (text_equal(bursts->counters->events->items[i].name, OFF_CPU_STACKS_EVENT))
-            return counter_set_read(bursts->counters, i).lost;
+    const struct counter_set *counters = bursts->reader.counters;
+    for (uint32_t i = 0; counters && i < counters->events->count; i++)
+        if (text_equal(counters->events->items[i].name, OFF_CPU_STACKS_EVENT))
+            return counter_set_read(counters, i).lost;
     return 0;
 }

@@ -7,13 +7,11 @@
  */
 #pragma once
 
-#include "sampler/events/counters.h"
+#include "sampler/events/sample_reader.h"
 
 struct burst_rings {
     struct ring_set set;
-    const struct counter_set *counters;
-    struct id_map event_by_id;
-    byte_buffer wrapped;
+    struct sample_reader reader;
     uint64_t dropped_stacks;
 };
 

@@ -37,5 +37,7 @@ void sample_append_shrunk(struct bytes record, const struct perf_sample *sample,
         buffer_append_zeros(out, size - sample->user_stack.size);
         buffer_append_u64(out, sample->user_stack.size);
     }
+    const uint8_t *rest = sample->stack_field.data + sample->stack_field.size;
+    buffer_append(out, rest, (size_t)(record.data + record.size - rest));
     perf_record_end(out, start);
 }

@@ -21,5 +21,5 @@ struct ring_reader ring_reader_begin(const struct ring *ring);
  */
 struct bytes ring_reader_next(struct ring_reader *reader, byte_buffer *wrapped);
 
-/* Appends a sample with only the valid bytes of its stack dump, which must be its last field. */
+/* Appends a sample with only the valid bytes of its stack dump. */
 void sample_append_shrunk(struct bytes record, const struct perf_sample *sample, byte_buffer *out);

@@ -39,6 +39,7 @@ struct perf_events {
     event_list events;
     struct ring_set rings;
     struct counter_set counters;
+    struct sample_reader reader;
     struct burst_rings bursts;
     struct brisk_clock brisk;
     struct tracing tracing;
@@ -80,6 +81,7 @@ static void *create(struct live_session *live)
         .counters = {.support = &source->support,
                      .events = &source->events,
                      .rings = &source->rings},
+        .reader = {.counters = &source->counters},
         .tracing = {.options = &options->tracing,
                     .snapshots = &options->snapshots,
                     .counters = &source->counters,
@@ -108,6 +110,7 @@ static void destroy(void *state)
     compiler_watch_free(&source->compilers);
     sleeper_watch_free(&source->sleepers);
     privilege_watch_free(&source->privileges);
+    sample_reader_free(&source->reader);
     brisk_clock_close(&source->brisk);
     counter_set_close(&source->counters);
     burst_rings_close(&source->bursts);
@@ -201,7 +204,7 @@ static bool open_for_samples(struct perf_events *source, struct error *error)
         !open_probes(source, error))
         return false;
     burst_rings_open(&source->bursts, &source->counters, source->derived.sampling.ring_size);
-    if (source->bursts.counters)
+    if (source->bursts.set.rings.count)
         get_ahead_of_target();
     if (!open_counters(source, &source->counters, &source->events, error))
         return false;
@@ -477,9 +480,10 @@ static byte_buffer *drain(struct perf_events *source, enum trace_visit visit)
     const bool is_behind = visit != VISIT_LAST && spool_is_full(spool);
     byte_buffer *round = spool_begin_round(spool);
     const size_t earlier = round->count;
-    tracing_collect(&source->tracing, visit, round);
+    if (is_trace(source))
+        tracing_collect(&source->tracing, visit, round);
     const size_t start = round->count;
-    ring_set_drain(&source->rings, round);
+    sample_reader_drain(&source->reader, round);
     /* The frames of scripts are taken only with the usual clock. */
     brisk_clock_visit(&source->brisk,
                       visit != VISIT_LAST && !source->live->is_paused &&
@@ -571,7 +575,7 @@ static bool stop(void *state, struct error *error)
     spool_end_round(source->spool);
     watch_privileges(source, (struct bytes){0});
     CLEANUP(shortfall_free) struct shortfall shortfall = {0};
-    shortfall_note_rings(&shortfall, &source->rings, &source->bursts);
+    shortfall_note_rings(&shortfall, &source->reader, &source->bursts);
     shortfall.lost = counter_set_read_lost(&source->counters) -
                      burst_rings_read_lost_stacks(&source->bursts) +
                      counter_set_read_lost(&source->brisk.counters);

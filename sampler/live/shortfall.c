@@ -12,9 +12,11 @@ void shortfall_free(struct shortfall *shortfall)
     buffer_free(&shortfall->spare_cpus);
 }
 
-void shortfall_note_rings(struct shortfall *shortfall, const struct ring_set *rings,
+void shortfall_note_rings(struct shortfall *shortfall, const struct sample_reader *reader,
                           const struct burst_rings *bursts)
 {
+    const struct ring_set *rings = reader->counters->rings;
+    shortfall->has_had_full_ring = reader->has_met_full_ring || bursts->reader.has_met_full_ring;
     shortfall->lost_stacks = burst_rings_read_lost_stacks(bursts) + bursts->dropped_stacks;
     shortfall->ring_size = MAX_OF(rings->plan.data_size, bursts->set.plan.data_size);
     shortfall->spare_size = rings->plan.spare_size;
@@ -31,7 +33,11 @@ static void advise_on_samples(const struct shortfall *shortfall,
                       ? "copy less stack, with --call-graph dwarf,2048 or fp, or "
                       : "",
                   MIN_OF(align_up(4 * shortfall->ring_size, MIB) / MIB, LARGEST_ADVISED_MIB));
-    if (shortfall->lost > samples / SAMPLES_PER_NEGLIGIBLE_LOSS)
+    const bool has_lost_many = shortfall->lost > samples / SAMPLES_PER_NEGLIGIBLE_LOSS;
+    if (has_lost_many && !shortfall->has_had_full_ring)
+        notices_add(notices, "the kernel skipped samples although the buffers had room, as it does "
+                             "when taking one outlasts the period; lower -F");
+    else if (has_lost_many)
         notices_add(notices, "records came faster than they could be stored%s; %s",
                     sampling->wants_off_cpu ? ", so some waits are missing" : "", remedy);
     else if (shortfall->lost_stacks)

@@ -66,6 +66,47 @@ Test(rings, every_sample_is_either_stored_or_counted_as_lost)
     cr_assert_eq(json_u64(report_json(""), "lost"), totals.lost);
 }
 
+static bool flood_once(struct stand_in *machine, unsigned step)
+{
+    return flood_twice(machine, step + 1);
+}
+
+static bool skip_samples(struct stand_in *machine, unsigned step)
+{
+    vec_foreach (event, &machine->events)
+        (*event)->lost += (*event)->is_enabled;
+    return sample_each_cpu(machine, step);
+}
+
+Test(rings, the_advice_on_a_loss_depends_on_whether_a_ring_was_full)
+{
+    struct stand_in *flooded = machine_with_small_rings();
+    flooded->script = flood_once;
+    assert_contains(record_on(flooded, (struct record_options){0}).notices, "larger buffers");
+
+    struct stand_in *skipping = machine_with_small_rings();
+    skipping->script = skip_samples;
+    const struct run run = record_on(skipping, (struct record_options){0});
+    cr_assert_gt(run.totals.lost, 0);
+    assert_contains(run.notices, "lower -F");
+    assert_lacks(run.notices, "larger buffers");
+}
+
+static bool check_that_nothing_samples(struct stand_in *machine, unsigned step)
+{
+    vec_foreach (event, &machine->events)
+        cr_assert(!(*event)->is_enabled || !(*event)->attr.sample_stack_user);
+    return step < 2;
+}
+
+Test(rings, draining_does_not_resume_a_paused_event)
+{
+    struct stand_in *machine = stand_in_create(MACHINE_INTEL);
+    machine->script = check_that_nothing_samples;
+    record_on(machine, (struct record_options){.control.starts_paused = true});
+    cr_assert_gt(machine->steps, 1);
+}
+
 Test(rings, a_low_limit_gives_smaller_buffers_and_leaves_room_for_a_second_recorder)
 {
     struct stand_in *machine = machine_with_small_rings();

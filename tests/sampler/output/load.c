@@ -120,6 +120,7 @@ enum {
     TRACE_PER_STEP = 512 * 1024,
 };
 
+static uint32_t stack_depth; /* as for an event of the stand-in */
 static sem_t disk;
 static int (*read_promptly)(struct kernel *, const char *, size_t, byte_buffer *);
 
@@ -135,6 +136,8 @@ static int read_when_the_disk_is_back(struct kernel *kernel, const char *path, s
 static bool flood(struct stand_in *machine, unsigned step)
 {
     static uint8_t trace[TRACE_PER_STEP];
+    vec_foreach (event, &machine->events)
+        (*event)->stack_depth = stack_depth;
     for (int i = 0; i < SAMPLES_PER_STEP; i++)
         stand_in_sample(machine, i % STAND_IN_CPUS, STAND_IN_PID, SERVER_CODE);
     stand_in_trace(machine, 0, STAND_IN_PID, (struct bytes){trace, sizeof trace});
@@ -158,11 +161,18 @@ static struct record_totals record_flood(struct record_options options)
 /* Each flood is 200 MiB, of which 64 MiB may wait in memory, beside what the rings hold. */
 Test(load, a_stalled_disk_costs_counted_samples_and_not_memory)
 {
+    stack_depth = DEFAULT_STACK_DUMP_SIZE;
     const struct record_totals totals = record_flood((struct record_options){0});
     cr_assert_eq(totals.samples + totals.lost, FLOOD_STEPS * SAMPLES_PER_STEP);
     const uint64_t held = totals.samples * DEFAULT_STACK_DUMP_SIZE;
     cr_assert(held > 60 * MIB && held < 80 * MIB, "%lu", held);
     cr_assert_eq(json_u64(report_json(""), "lost"), totals.lost);
+}
+
+Test(load, only_the_valid_part_of_a_dump_waits_for_the_disk)
+{
+    const struct record_totals totals = record_flood((struct record_options){0});
+    cr_assert_eq(totals.samples, FLOOD_STEPS * SAMPLES_PER_STEP);
 }
 
 Test(load, a_stalled_disk_costs_a_marked_gap_in_a_hardware_trace_and_not_memory)

@@ -77,14 +77,15 @@ static void append_branches(uint64_t runtime_address, byte_buffer *out)
     }
 }
 
-/* Only the first words of the dump are valid, and each is the sample's address. */
-static void append_user_state(const struct perf_event_attr *attr, uint64_t runtime_address,
+/* Each valid word of the dump is the sample's address. */
+static void append_user_state(const struct stand_in_event *event, uint64_t runtime_address,
                               byte_buffer *out)
 {
+    const struct perf_event_attr *attr = &event->attr;
     buffer_append_u64(out, PERF_SAMPLE_REGS_ABI_64);
     for (int i = 0; i < __builtin_popcountll(attr->sample_regs_user); i++)
         buffer_append_u64(out, runtime_address);
-    const size_t valid = MIN_OF(attr->sample_stack_user, 64);
+    const size_t valid = MIN_OF(attr->sample_stack_user, event->stack_depth ?: 64);
     buffer_append_u64(out, attr->sample_stack_user);
     for (size_t at = 0; at < valid; at += 8)
         buffer_append_u64(out, runtime_address);
@@ -123,7 +124,7 @@ static void deliver_sample(struct stand_in_event *event, struct perf_sample_id i
     if (type & PERF_SAMPLE_BRANCH_STACK)
         append_branches(runtime_address, &out);
     if (type & PERF_SAMPLE_STACK_USER)
-        append_user_state(&event->attr, runtime_address, &out);
+        append_user_state(event, runtime_address, &out);
     perf_record_end(&out, 0);
     deliver(event, &id, &out);
 }

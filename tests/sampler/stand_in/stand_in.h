@@ -71,7 +71,8 @@ struct stand_in_event {
     const char *filter;
     struct stand_in_filters filters;
     uint64_t lost;
-    uint64_t count; /* these three are for tests to set */
+    uint32_t stack_depth; /* in bytes, or zero for 64; these four are for tests to set */
+    uint64_t count;
     uint64_t enabled_ns;
     uint64_t running_ns;
     bool is_open;
