@@ -46,9 +46,15 @@ void buffer_append_u64(byte_buffer *buffer, uint64_t value)
 
 void buffer_append_uleb128(byte_buffer *buffer, uint64_t value)
 {
+    enum {
+        MAX_SIZE = 10
+    };
+    vec_reserve(buffer, buffer->count + MAX_SIZE);
+    uint8_t *to = buffer->items + buffer->count;
     for (; value >= 0x80; value >>= 7)
-        vec_push(buffer, (uint8_t)(value | 0x80));
-    vec_push(buffer, (uint8_t)value);
+        *to++ = (uint8_t)(value | 0x80);
+    *to++ = (uint8_t)value;
+    buffer->count = (size_t)(to - buffer->items);
 }
 
 void buffer_printf(byte_buffer *buffer, const char *format, ...)

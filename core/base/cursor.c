@@ -17,6 +17,21 @@ static uint64_t read_leb128(struct cursor *cursor, uint64_t *bits)
 
 uint64_t cursor_uleb128(struct cursor *cursor)
 {
+    enum {
+        MAX_SIZE = 10
+    };
+    /* Away from the end, no byte needs a check of its own. */
+    if (cursor_remaining(cursor) >= MAX_SIZE) {
+        const uint8_t *bytes = cursor->data + cursor->position;
+        uint64_t value = 0;
+        for (size_t i = 0; i < MAX_SIZE; i++) {
+            value |= (uint64_t)(bytes[i] & 0x7f) << 7 * i;
+            if (bytes[i] < 0x80) {
+                cursor->position += i + 1;
+                return value;
+            }
+        }
+    }
     uint64_t bits;
     return read_leb128(cursor, &bits);
 }

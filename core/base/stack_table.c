@@ -18,15 +18,28 @@ void stack_table_free(struct stack_table *table)
     id_map_free(&table->index);
 }
 
-uint32_t stack_table_push(struct stack_table *table, uint32_t caller, uint32_t item)
+static inline uint32_t find_callee(const struct stack_table *table, uint32_t caller, uint32_t item,
+                                   bool *is_full)
 {
     uint32_t listed = 0;
     for (uint32_t at = table->links.items[caller].first_callee; at != EMPTY_STACK;
          at = table->links.items[at].next_sibling, listed++)
         if (table->nodes.items[at].item == item)
             return at;
-    const bool is_full = listed == MAX_LISTED_CALLEES;
-    const uint32_t known = is_full ? id_map_get(&table->index, id_pair(caller, item)) : NO_ID;
+    *is_full = listed == MAX_LISTED_CALLEES;
+    return *is_full ? id_map_get(&table->index, id_pair(caller, item)) : NO_ID;
+}
+
+uint32_t stack_table_find(const struct stack_table *table, uint32_t caller, uint32_t item)
+{
+    bool is_full;
+    return find_callee(table, caller, item, &is_full);
+}
+
+uint32_t stack_table_push(struct stack_table *table, uint32_t caller, uint32_t item)
+{
+    bool is_full = false;
+    const uint32_t known = find_callee(table, caller, item, &is_full);
     if (known != NO_ID)
         return known;
 

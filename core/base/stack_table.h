@@ -33,5 +33,8 @@ void stack_table_free(struct stack_table *table);
 
 uint32_t stack_table_push(struct stack_table *table, uint32_t caller, uint32_t item);
 
+/* What that would return, or NO_ID if it would add a stack. */
+uint32_t stack_table_find(const struct stack_table *table, uint32_t caller, uint32_t item);
+
 /* Replaces the contents of `items` with the stack's, outermost first. */
 void stack_table_items(const struct stack_table *table, uint32_t stack, u32_vec *items);

@@ -63,7 +63,7 @@ static bool merge_parts(struct perf_file *file, struct perf_writer *writer, stru
 {
     struct copier copier = {writer, .compresses = file->sections[PERF_FEATURE_COMPRESSED].size > 0};
     struct perf_reader *reader = perf_reader_create(file, notices);
-    struct perf_merge *merge = perf_merge_create(reader, file, notices);
+    struct perf_merge *merge = perf_merge_create(reader, file, NULL, notices);
     bool is_written = true;
     for (const struct perf_timed_record *timed; is_written && (timed = perf_merge_next(merge));)
         is_written = copy_record(&copier, &timed->record, error);

@@ -3,21 +3,13 @@
 #include "formats/perf/layout.h"
 #include "formats/perf/sideband.h"
 
-#include <pthread.h>
 #include <zstd.h>
 
 enum {
-    HEADER_SIZE = sizeof(struct perf_event_header),
-    RUNS_PER_BATCH = 16,
-};
-
-struct batch {
-    struct perf_run runs[RUNS_PER_BATCH];
-    size_t count;
+    HEADER_SIZE = sizeof(struct perf_event_header)
 };
 
 struct perf_expander {
-    /* For whichever thread decompresses: */
     struct cursor stored;
     ZSTD_DCtx *decompressor;
     ZSTD_inBuffer input;
@@ -26,16 +18,7 @@ struct perf_expander {
     size_t filled;
     size_t delivered;
     VEC(struct perf_chunk *) all_chunks;
-    struct batch coming;
-
-    pthread_mutex_t lock; /* guards the spare chunks */
     VEC(struct perf_chunk *) spare_chunks;
-
-    /* For the reader's thread: */
-    struct thread_pool *threads;
-    struct pool_task task; /* fills `coming` */
-    struct batch ready;
-    size_t taken; /* of `ready` */
 };
 
 struct bytes perf_stored_record(struct cursor *stored, struct bytes *payload)
@@ -77,11 +60,9 @@ static bool find_input(struct perf_expander *expander)
 /* Records may span compressed records, so the unfinished one moves to the new chunk. */
 static void start_chunk(struct perf_expander *expander)
 {
-    pthread_mutex_lock(&expander->lock);
     struct perf_chunk *chunk = expander->spare_chunks.count
                                    ? expander->spare_chunks.items[--expander->spare_chunks.count]
                                    : NULL;
-    pthread_mutex_unlock(&expander->lock);
     if (!chunk)
         vec_push(&expander->all_chunks, chunk = xmalloc(sizeof *chunk));
     expander->filled -= expander->delivered;
@@ -110,7 +91,7 @@ static void take_whole_records(struct perf_expander *expander, struct perf_run *
     expander->delivered = cursor.position;
 }
 
-static struct perf_run produce(struct perf_expander *expander)
+struct perf_run perf_expander_next(struct perf_expander *expander)
 {
     struct perf_run run = {.is_last = true};
     if (!expander->decompressor)
@@ -132,25 +113,10 @@ static struct perf_run produce(struct perf_expander *expander)
     return run;
 }
 
-static void produce_batch(void *context)
-{
-    struct perf_expander *expander = context;
-    struct batch *batch = &expander->coming;
-    batch->count = 0;
-    do
-        batch->runs[batch->count++] = produce(expander);
-    while (batch->count < RUNS_PER_BATCH && batch->runs[batch->count - 1].chunk);
-}
-
-struct perf_expander *perf_expander_create(struct cursor stored, struct thread_pool *threads)
+struct perf_expander *perf_expander_create(struct cursor stored)
 {
     struct perf_expander *expander = xmalloc(sizeof *expander);
-    *expander = (struct perf_expander){.stored = stored,
-                                       .decompressor = ZSTD_createDCtx(),
-                                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                                       .threads = threads};
-    if (threads)
-        task_start(threads, &expander->task, produce_batch, expander);
+    *expander = (struct perf_expander){.stored = stored, .decompressor = ZSTD_createDCtx()};
     return expander;
 }
 
@@ -158,7 +124,6 @@ void perf_expander_destroy(struct perf_expander *expander)
 {
     if (!expander)
         return;
-    task_cancel(&expander->task);
     vec_foreach (chunk, &expander->all_chunks)
         free(*chunk);
     vec_free(&expander->all_chunks);
@@ -167,22 +132,7 @@ void perf_expander_destroy(struct perf_expander *expander)
     free(expander);
 }
 
-struct perf_run perf_expander_next(struct perf_expander *expander)
-{
-    if (!expander->threads)
-        return produce(expander);
-    if (expander->taken == expander->ready.count) {
-        task_finish(&expander->task);
-        expander->ready = expander->coming;
-        expander->taken = 0;
-        task_start(expander->threads, &expander->task, produce_batch, expander);
-    }
-    return expander->ready.runs[expander->taken++];
-}
-
 void perf_expander_recycle(struct perf_expander *expander, struct perf_chunk *chunk)
 {
-    pthread_mutex_lock(&expander->lock);
     vec_push(&expander->spare_chunks, chunk);
-    pthread_mutex_unlock(&expander->lock);
 }

@@ -1,11 +1,7 @@
-/*
- * Decompresses the records of a recording for its reader, ahead of it if there are threads for
- * that. The reader sees the same either way.
- */
+/* Decompresses the records of a recording for its reader. */
 #pragma once
 
 #include "core/base/cursor.h"
-#include "core/base/thread_pool.h"
 
 enum {
     PERF_CHUNK_SIZE = 512 * 1024
@@ -13,7 +9,9 @@ enum {
 
 /* Decompressed bytes, shared by the records in them. */
 struct perf_chunk {
-    size_t references; /* for the reader to use */
+    /* For the reader to use: */
+    size_t references;
+    size_t unsettled; /* of those */
     uint8_t bytes[PERF_CHUNK_SIZE];
 };
 
@@ -29,7 +27,7 @@ struct perf_run {
 struct perf_expander;
 
 /* `stored` is at the first compressed record of the file, whose bytes it borrows. */
-struct perf_expander *perf_expander_create(struct cursor stored, struct thread_pool *threads);
+struct perf_expander *perf_expander_create(struct cursor stored);
 
 /* Frees all chunks too. */
 void perf_expander_destroy(struct perf_expander *expander);

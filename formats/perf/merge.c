@@ -15,15 +15,17 @@ struct perf_merge {
 };
 
 struct perf_merge *perf_merge_create(struct perf_reader *reader, const struct perf_file *file,
-                                     struct notices *notices)
+                                     struct thread_pool *threads, struct notices *notices)
 {
     struct perf_merge *merge = xcalloc(1, sizeof *merge);
-    vec_push(&merge->lanes, (struct lane){.sorter = perf_sorter_create(reader, file, notices)});
+    vec_push(&merge->lanes,
+             (struct lane){.sorter = perf_sorter_create(
+                               reader, file, file->parts.count ? NULL : threads, notices)});
     vec_foreach (part, &file->parts) {
         struct perf_reader *part_reader = perf_reader_create_for_part(reader, part);
         vec_push(&merge->lanes,
                  (struct lane){.part_reader = part_reader,
-                               .sorter = perf_sorter_create(part_reader, file, notices),
+                               .sorter = perf_sorter_create(part_reader, file, NULL, notices),
                                .number = merge->lanes.count});
     }
     return merge;
@@ -76,9 +78,15 @@ const struct perf_timed_record *perf_merge_next(struct perf_merge *merge)
     return merge->lanes.items[0].next;
 }
 
-const struct perf_timed_record *perf_merge_peek(const struct perf_merge *merge, size_t skipped)
+struct perf_coming perf_merge_peek(const struct perf_merge *merge)
 {
-    return merge->lanes.count == 1 ? perf_sorter_peek(merge->lanes.items[0].sorter, skipped) : NULL;
+    return merge->lanes.count == 1 ? perf_sorter_peek(merge->lanes.items[0].sorter)
+                                   : (struct perf_coming){0};
+}
+
+void perf_merge_read_ahead(struct perf_merge *merge)
+{
+    perf_sorter_read_ahead(merge->lanes.items[0].sorter);
 }
 
 uint64_t perf_merge_bytes_read(const struct perf_merge *merge)

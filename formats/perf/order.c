@@ -17,12 +17,12 @@ struct perf_order {
 };
 
 struct perf_order *perf_order_create(struct perf_reader *reader, const struct perf_file *file,
-                                     struct notices *notices)
+                                     struct thread_pool *threads, struct notices *notices)
 {
     struct perf_order *order = xmalloc(sizeof *order);
     *order = (struct perf_order){.file = file,
                                  .notices = notices,
-                                 .merge = perf_merge_create(reader, file, notices),
+                                 .merge = perf_merge_create(reader, file, threads, notices),
                                  .joiner = perf_joiner_create(&file->metadata)};
     return order;
 }
@@ -68,15 +68,14 @@ const struct perf_timed_record *perf_order_next(struct perf_order *order)
     }
 }
 
-const struct perf_timed_record *perf_order_peek(const struct perf_order *order, size_t skipped)
+struct perf_coming perf_order_peek(const struct perf_order *order)
 {
-    const struct perf_timed_record *timed =
-        order->passing ? NULL : perf_merge_peek(order->merge, skipped);
-    const bool may_be_held =
-        timed &&
-        (timed->record.type == PERF_KERNEL_CALLCHAIN_DEFERRED ||
-         perf_attr_defers_user_stack(&order->file->metadata.events.items[timed->event].attr));
-    return may_be_held ? NULL : timed;
+    return order->passing ? (struct perf_coming){0} : perf_merge_peek(order->merge);
+}
+
+void perf_order_read_ahead(struct perf_order *order)
+{
+    perf_merge_read_ahead(order->merge);
 }
 
 uint64_t perf_order_bytes_read(const struct perf_order *order)

@@ -9,19 +9,22 @@
 
 struct perf_order;
 
-/* Borrows its arguments. */
+/* Borrows its arguments. With `threads` it reads ahead; ask the reader only for events then. */
 struct perf_order *perf_order_create(struct perf_reader *reader, const struct perf_file *file,
-                                     struct notices *notices);
+                                     struct thread_pool *threads, struct notices *notices);
 void perf_order_destroy(struct perf_order *order);
 
 /* NULL at the end. The record is valid until the next call. */
 const struct perf_timed_record *perf_order_next(struct perf_order *order);
 
 /*
- * A record that is to come, after `skipped` others; NULL if that is not settled yet. Samples whose
- * stacks were deferred may come between. It is valid until the call after the one that returns it.
+ * Some of the records that are to come. Each is valid until the call after the one that returns it.
+ * Those of events with deferred stacks may come later than they are listed, or never.
  */
-const struct perf_timed_record *perf_order_peek(const struct perf_order *order, size_t skipped);
+struct perf_coming perf_order_peek(const struct perf_order *order);
+
+/* As perf_sorter_read_ahead(). */
+void perf_order_read_ahead(struct perf_order *order);
 
 /* Roughly how much of perf_file_size() lies behind. */
 uint64_t perf_order_bytes_read(const struct perf_order *order);

@@ -20,8 +20,8 @@ enum {
 /* Pages this far behind are given back, so that resident memory does not grow with the file. */
 static const uint64_t RESIDENT_WINDOW = 32 * MIB;
 
-/* With threads, another one takes the page faults of this much at a time. */
-static const uint64_t PAGING_STEP = 4 * MIB;
+/* So many pages are mapped with one call, which is cheaper than their faults. */
+static const uint64_t PAGING_STEP = 2 * MIB;
 
 /* What held records may keep in use. The parts of a directory share as much again. */
 static const size_t MAX_HELD_BYTES = 128 * MIB;
@@ -35,6 +35,7 @@ struct perf_reader {
     struct perf_reader *whole; /* itself, unless it reads a part */
     struct cursor records;
     uint64_t resident_from;
+    uint64_t resident_end;
     uint64_t resident_window;
     size_t share;
     size_t held_records;
@@ -42,10 +43,6 @@ struct perf_reader {
     struct id_map event_by_id; /* only that of `whole` is used */
     bool needs_symbols;        /* of the kernel, as the file lacks their final list */
 
-    struct thread_pool *threads;
-    struct pool_task paging;
-    struct bytes paged;             /* by that task */
-    uint64_t next_paging;           /* the position at which to start it again */
     struct perf_expander *expander; /* from the first compressed record on */
     uint64_t compressed_offset;
     struct perf_run run;
@@ -99,23 +96,21 @@ void perf_reader_destroy(struct perf_reader *reader)
 {
     if (!reader)
         return;
-    task_cancel(&reader->paging);
     perf_expander_destroy(reader->expander);
     id_map_free(&reader->event_by_id);
     free(reader);
 }
 
-void perf_reader_expand_ahead(struct perf_reader *reader, struct thread_pool *threads)
+static void settle_chunk(struct perf_reader *reader, struct perf_chunk *chunk)
 {
-    reader->threads = threads;
+    if (chunk && --chunk->unsettled == 0)
+        reader->chunks_in_use--;
 }
 
 static void release_chunk(struct perf_reader *reader, struct perf_chunk *chunk)
 {
-    if (!chunk || --chunk->references > 0)
-        return;
-    perf_expander_recycle(reader->expander, chunk);
-    reader->chunks_in_use--;
+    if (chunk && --chunk->references == 0)
+        perf_expander_recycle(reader->expander, chunk);
 }
 
 /* A part has no rounds, so nothing else limits how many of its pages are needed at once. */
@@ -128,14 +123,21 @@ void perf_reader_hold(struct perf_reader *reader, const struct perf_record *reco
 {
     reader->held_records++;
     reader->held_part_bytes += part_bytes_of(reader, record);
-    if (record->chunk)
+    if (record->chunk) {
         record->chunk->references++;
+        record->chunk->unsettled++;
+    }
+}
+
+void perf_reader_settle(struct perf_reader *reader, const struct perf_record *record)
+{
+    reader->held_records--;
+    reader->held_part_bytes -= part_bytes_of(reader, record);
+    settle_chunk(reader, record->chunk);
 }
 
 void perf_reader_release(struct perf_reader *reader, const struct perf_record *record)
 {
-    reader->held_records--;
-    reader->held_part_bytes -= part_bytes_of(reader, record);
     release_chunk(reader, record->chunk);
 }
 
@@ -183,9 +185,10 @@ static void take_run(struct perf_reader *reader)
         reader->run.damage = "it expands beyond the limit for a file of its size";
     if (reader->run.chunk == previous)
         return;
+    settle_chunk(reader, previous);
     release_chunk(reader, previous);
     if (reader->run.chunk) {
-        reader->run.chunk->references = 1;
+        reader->run.chunk->references = reader->run.chunk->unsettled = 1;
         reader->chunks_in_use++;
     }
 }
@@ -220,26 +223,33 @@ static void drop_old_pages(struct perf_reader *reader)
     reader->resident_from += reader->resident_window;
 }
 
-/* It fails before Linux 5.14, and the reader then takes its own faults. */
-static void page_in(void *context)
-{
-    const struct bytes *pages = context;
-    madvise((void *)(uintptr_t)pages->data, pages->size, MADV_POPULATE_READ);
-}
-
-static void page_ahead(struct perf_reader *reader)
+/* It fails before Linux 5.14, and the reader then takes the faults. */
+static void map_coming_pages(struct perf_reader *reader)
 {
     const struct cursor *records = &reader->records;
-    if (!reader->threads || reader->expander || !reader->file->is_mapped ||
-        records->position < reader->next_paging)
+    const uint64_t start =
+        MAX_OF(reader->resident_end, records->position / PAGING_STEP * PAGING_STEP);
+    if (!reader->file->is_mapped ||
+        start >= MIN_OF(records->size, records->position + PAGING_STEP / 2))
         return;
-    const uint64_t start = reader->next_paging = align_up(records->position + 1, PAGING_STEP);
-    if (start >= records->size)
+    madvise((void *)(uintptr_t)(records->data + start), MIN_OF(PAGING_STEP, records->size - start),
+            MADV_POPULATE_READ);
+    reader->resident_end = start + PAGING_STEP;
+}
+
+/* Each header tells where the next is, so their cache misses would come one after another. Samples
+   with stack dumps lie pages apart, but nearly always have one size. */
+static void fetch_later_header(const struct cursor *records, size_t sample_size)
+{
+    enum {
+        DISTANCE = 8, /* in samples */
+        LINE_SIZE = 64,
+    };
+    if (cursor_remaining(records) <= DISTANCE * sample_size + LINE_SIZE)
         return;
-    task_cancel(&reader->paging);
-    reader->paged =
-        (struct bytes){records->data + start, MIN_OF(PAGING_STEP, records->size - start)};
-    task_start(reader->threads, &reader->paging, page_in, &reader->paged);
+    const uint8_t *likely = records->data + records->position + DISTANCE * sample_size;
+    __builtin_prefetch(likely);
+    __builtin_prefetch(likely + LINE_SIZE);
 }
 
 bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *record)
@@ -248,7 +258,7 @@ bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *rec
     if (cursor_remaining(cursor) == 0)
         return false;
     drop_old_pages(reader);
-    page_ahead(reader);
+    map_coming_pages(reader);
     struct cursor ahead = *cursor;
     const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
     *record = (struct perf_record){
@@ -258,23 +268,14 @@ bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *rec
         stop_at_damage(reader, record->file_offset, "a record has an impossible size");
         return false;
     }
+    if (header.type == PERF_RECORD_SAMPLE)
+        fetch_later_header(cursor, header.size);
     record->bytes = perf_stored_record(cursor, &record->payload);
     if (!cursor->failed)
         return true;
     if (!reader->file->is_incomplete)
         stop_at_damage(reader, record->file_offset, "a record is cut off, or is not one");
     return false;
-}
-
-bool perf_reader_may_read_early(const struct perf_reader *reader)
-{
-    if (!reader->threads || reader->expander)
-        return false;
-    struct cursor ahead = reader->records;
-    const struct bytes rest = cursor_rest(&ahead);
-    const struct perf_event_header header = perf_record_header(rest);
-    return (header.type == PERF_RECORD_SAMPLE || header.type == PERF_TOOL_FINISHED_ROUND) &&
-           header.size >= HEADER_SIZE && header.size <= rest.size;
 }
 
 static void read_pipe_attribute(struct perf_reader *reader, struct cursor *body)
@@ -320,7 +321,7 @@ static bool absorb(struct perf_reader *reader, const struct perf_record *record)
         if (!body.failed && !reader->expander) {
             struct cursor stored = reader->records;
             cursor_seek(&stored, record->file_offset);
-            reader->expander = perf_expander_create(stored, reader->threads);
+            reader->expander = perf_expander_create(stored);
         }
         reader->compressed_offset = record->file_offset;
         reader->run.is_last = false;
@@ -377,4 +378,37 @@ bool perf_reader_next(struct perf_reader *reader, struct perf_record *record)
     if (reader->run.leaves_partial_record && !reader->file->is_incomplete)
         stop_at_damage(reader, reader->records.size, "the last compressed record is cut off");
     return false;
+}
+
+/* Empty unless a whole one is there. */
+static struct bytes peek_record(struct cursor records)
+{
+    return perf_record_next(&records);
+}
+
+static bool is_passed_on(struct bytes record)
+{
+    const uint32_t type = perf_record_header(record).type;
+    struct bytes lines;
+    return record.size && (type < PERF_TOOL_RECORD_FIRST || type == PERF_TOOL_FINISHED_ROUND) &&
+           !(type == PERF_RECORD_TEXT_POKE && symbol_piece_parse(record, &lines));
+}
+
+bool perf_reader_next_early(struct perf_reader *reader, struct perf_record *record)
+{
+    while (!cursor_remaining(&reader->undelivered)) {
+        if (reader->run.damage)
+            return false;
+        if (!reader->run.is_last) {
+            take_run(reader);
+            continue;
+        }
+        const struct bytes stored = peek_record(reader->records);
+        if (is_passed_on(stored))
+            return perf_reader_next_stored(reader, record);
+        if (perf_compressed_payload(stored).failed || !perf_reader_next_stored(reader, record))
+            return false;
+        absorb(reader, record);
+    }
+    return is_passed_on(peek_record(reader->undelivered)) && next_decompressed(reader, record);
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "core/base/thread_pool.h"
 #include "formats/perf/file.h"
 
 /* Decompressed bytes, shared by the records in them. */
@@ -29,22 +28,21 @@ struct perf_reader *perf_reader_create_for_part(struct perf_reader *whole,
                                                 const struct perf_part *part);
 void perf_reader_destroy(struct perf_reader *reader);
 
-/* Lets it decompress on `threads`, which it borrows. Call it before the first record. */
-void perf_reader_expand_ahead(struct perf_reader *reader, struct thread_pool *threads);
-
 /* False at the end. The record is valid until the next call, unless it is held. */
 bool perf_reader_next(struct perf_reader *reader, struct perf_record *record);
 
 /*
- * Whether it has threads, and the next record is an uncompressed sample or the end of a round.
- * To read such a one early changes nothing else.
+ * The same, if the next record is the kernel's or ends a round, and reading it changes neither the
+ * metadata nor the notices. So one thread may call it while another uses those.
  */
-bool perf_reader_may_read_early(const struct perf_reader *reader);
+bool perf_reader_next_early(struct perf_reader *reader, struct perf_record *record);
 
 /* Instead of perf_reader_next(): the records as they lie in the file, compressed or not. */
 bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *record);
 
+/* Each held record gets the three calls in turn. Once settled, it is outside the reader's share. */
 void perf_reader_hold(struct perf_reader *reader, const struct perf_record *record);
+void perf_reader_settle(struct perf_reader *reader, const struct perf_record *record);
 void perf_reader_release(struct perf_reader *reader, const struct perf_record *record);
 
 /* Whether the held records keep more memory in use than is this reader's share. */

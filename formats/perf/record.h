@@ -23,6 +23,19 @@ static inline struct bytes perf_record_next(struct cursor *records)
                                                    : cursor_bytes(records, size);
 }
 
+/* A record has left the cache by its turn, or is in another core's. Most of what is read of a
+   sample is at its start, and the size of its stack dump is at its end. */
+static inline void perf_record_fetch_ahead(struct bytes record)
+{
+    enum {
+        LINE_SIZE = 64,
+        FETCHED_SIZE = 2048,
+    };
+    for (size_t at = 0; at < MIN_OF(record.size, FETCHED_SIZE); at += LINE_SIZE)
+        __builtin_prefetch(record.data + at);
+    __builtin_prefetch(record.data + record.size - 1);
+}
+
 /* For other records: begin, append the body, then end with the position that begin returned. */
 static inline size_t perf_record_begin(byte_buffer *out, uint32_t type, uint16_t misc)
 {

@@ -2,6 +2,7 @@
 
 #include "core/base/limits.h"
 #include "formats/perf/extent_marks.h"
+#include "formats/perf/record.h"
 #include "formats/perf/sideband.h"
 #include "symbolize/evidence/shards.h"
 
@@ -62,7 +63,7 @@ static bool pass_sample(const struct reading *reading, const struct perf_timed_r
 {
     struct evidence *evidence = reading->evidence;
     const struct open_source *owner = owner_of(reading->sources, timed->event);
-    const struct sharded_sample *sharded = shards_take(reading->shards, timed, !owner);
+    struct sharded_sample *sharded = shards_take(reading->shards, timed, !owner);
     const struct perf_event_attr *attr = &evidence->file->metadata.events.items[timed->event].attr;
     struct perf_sample parsed;
     if (!sharded && !perf_sample_parse(attr, timed->record.bytes, &parsed))
@@ -73,7 +74,7 @@ static bool pass_sample(const struct reading *reading, const struct perf_timed_r
         .unwinding = unwind_request_for(
             &evidence->locations, machine_space(&evidence->machine, sample->id.pid), attr, sample),
         .file_event = timed->event,
-        .early = sharded ? sharded->walk : NULL,
+        .early = sharded ? &sharded->early : NULL,
     };
     if (owner)
         return owner->kind->take_sample(owner->state, &taken);
@@ -98,6 +99,8 @@ static void count_losses(struct reading *reading, const struct perf_timed_record
 
 static bool pass_record(struct reading *reading, const struct perf_timed_record *timed)
 {
+    if (shards_hold_over(reading->shards, timed))
+        return true;
     if (!machine_apply(&reading->evidence->machine, timed))
         return false;
     count_losses(reading, timed);
@@ -139,6 +142,9 @@ static void pass_records(struct reading *reading, struct perf_order *order)
     const struct evidence *evidence = reading->evidence;
     for (const struct perf_timed_record *timed; (timed = perf_order_next(order));) {
         report_progress(reading, order);
+        const struct perf_coming coming = perf_order_peek(order);
+        if (coming.count && !shards_are_ahead(reading->shards))
+            perf_record_fetch_ahead(coming.items->record.bytes);
         if (!pass_record(reading, timed) && reading->damaged++ == 0)
             reading->first_damaged = timed->record;
         if (find_excess(evidence)) {
@@ -156,8 +162,8 @@ void evidence_read(struct evidence *evidence, const open_sources *sources)
     struct reading reading = {.evidence = evidence, .sources = sources};
     struct notices *notices = evidence->notices;
     evidence->reader = perf_reader_create(evidence->file, notices);
-    perf_reader_expand_ahead(evidence->reader, evidence->threads);
-    struct perf_order *order = perf_order_create(evidence->reader, evidence->file, notices);
+    struct perf_order *order =
+        perf_order_create(evidence->reader, evidence->file, evidence->threads, notices);
     reading.shards = shards_create(evidence, order);
     pass_records(&reading, order);
     shards_destroy(reading.shards);

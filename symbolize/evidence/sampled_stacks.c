@@ -1,5 +1,63 @@
 #include "symbolize/evidence/sampled_stacks.h"
 
+static size_t count_leaf_frames(const struct location *all, const u32_vec *locations)
+{
+    for (size_t i = 0; i < locations->count; i++) {
+        const struct module *module = all[locations->items[i]].module;
+        if (!module || module->kind != MODULE_SCRIPT)
+            return i + 1;
+    }
+    return locations->count;
+}
+
+void evidence_mark_leaf(struct evidence *evidence, const u32_vec *locations)
+{
+    struct location *all = evidence->locations.all.items;
+    /* A needless store would take the line out of the other threads' caches. */
+    for (size_t i = count_leaf_frames(all, locations); i-- > 0;)
+        if (!all[locations->items[i]].is_sampled)
+            all[locations->items[i]].is_sampled = true;
+}
+
+void evidence_look_up_stack(const struct evidence *evidence, u32_vec *path,
+                            struct early_sample *early)
+{
+    const struct stack_table *table = &evidence->raw_stacks;
+    const u32_vec *locations = &early->unwound.stack;
+    size_t left = locations->count, level = 0;
+    while (left && level < path->count &&
+           table->nodes.items[path->items[level]].item == locations->items[left - 1]) {
+        level++;
+        left--;
+    }
+    path->count = level;
+    uint32_t known = level ? *vec_last(path) : EMPTY_STACK;
+    for (uint32_t callee;
+         left && (callee = stack_table_find(table, known, locations->items[left - 1])) != NO_ID;
+         left--)
+        vec_push(path, known = callee);
+    early->known = (struct raw_stack){known};
+    early->unknown_count = (uint32_t)left;
+
+    const struct location *all = evidence->locations.all.items;
+    early->is_leaf_marked = true;
+    for (size_t i = count_leaf_frames(all, locations); i-- > 0;)
+        early->is_leaf_marked &= all[locations->items[i]].is_sampled;
+}
+
+struct stack_ticket evidence_offer_early(struct evidence *evidence, uint32_t thread,
+                                         struct early_sample *early)
+{
+    const u32_vec *locations = &early->unwound.stack;
+    if (!early->is_leaf_marked)
+        evidence_mark_leaf(evidence, locations);
+    struct raw_stack stack = early->known;
+    for (uint32_t i = early->unknown_count; i-- > 0;)
+        stack = evidence_push(evidence, stack, locations->items[i]);
+    return joiner_add_drafted(evidence->joiner, thread, stack.id, &early->unwound.sighted,
+                              &early->draft);
+}
+
 struct stack_ticket evidence_offer_stack(struct evidence *evidence, uint32_t thread,
                                          const u32_vec *locations,
                                          const struct sighted_stack *sighted)

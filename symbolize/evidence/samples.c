@@ -95,28 +95,36 @@ static uint64_t counter_increase(struct samples *samples, const struct unwind_re
     return value - MIN_OF(value, before);
 }
 
+static struct stack_ticket offer_stack(struct samples *samples, const struct taken_sample *taken,
+                                       uint32_t thread)
+{
+    const struct unwind_request *request = &taken->unwinding;
+    u32_vec *unwound = taken->early ? &taken->early->unwound.stack : &samples->unwound;
+    struct sighted_stack *sighted =
+        taken->early ? &taken->early->unwound.sighted : &samples->sighted;
+    if (taken->early)
+        early_stack_complete(&taken->early->unwound, request);
+    else
+        unwind_and_sight(request, unwound, sighted);
+    if (has_branch_call_stack(request->attr)) {
+        branch_call_stack_apply(request, unwound);
+        sighted_stack_clear(sighted);
+    } else if (taken->early && taken->early->unwound.progress == EARLY_UNWOUND) {
+        return evidence_offer_early(samples->evidence, thread, taken->early);
+    }
+    evidence_mark_leaf(samples->evidence, unwound);
+    return evidence_offer_stack(samples->evidence, thread, unwound, sighted);
+}
+
 static bool take_sample(void *state, const struct taken_sample *taken)
 {
     struct samples *samples = state;
     struct evidence *evidence = samples->evidence;
     const struct perf_event_attr *attr = taken->unwinding.attr;
     const struct perf_sample *sample = taken->unwinding.sample;
-    if (!taken->early ||
-        !early_walk_complete(taken->early, &taken->unwinding, &samples->unwound, &samples->sighted))
-        unwind_and_sight(&taken->unwinding, &samples->unwound, &samples->sighted);
-    if (has_branch_call_stack(attr)) {
-        branch_call_stack_apply(&taken->unwinding, &samples->unwound);
-        sighted_stack_clear(&samples->sighted);
-    }
-    vec_foreach (id, &samples->unwound) {
-        struct location *location = &evidence->locations.all.items[*id];
-        location->is_sampled = true;
-        if (!location->module || location->module->kind != MODULE_SCRIPT)
-            break;
-    }
     const uint32_t thread = machine_thread(&evidence->machine, sample->id.pid, sample->id.tid);
     struct raw_sample raw = {
-        .stack = evidence_offer_stack(evidence, thread, &samples->unwound, &samples->sighted),
+        .stack = offer_stack(samples, taken, thread),
         .thread = thread,
         .file_event = taken->file_event,
         .cpu_number = (uint32_t)sample->id.cpu + 1,

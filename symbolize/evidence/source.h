@@ -5,13 +5,12 @@
  */
 #pragma once
 
-#include "symbolize/evidence/draft.h"
-#include "symbolize/unwind/unwind.h"
+#include "symbolize/evidence/sampled_stacks.h"
 
 struct taken_sample {
     struct unwind_request unwinding;
     uint32_t file_event;
-    struct early_walk *early; /* or NULL */
+    struct early_sample *early; /* or NULL */
 };
 
 struct evidence_source {

@@ -176,14 +176,20 @@ static uint32_t find_in_stretch(const struct locations *locations, uint32_t newe
     return id;
 }
 
-static uint32_t frozen_at(const struct locations *view, const struct module *module,
-                          uint64_t file_offset, enum location_use use)
+static uint32_t find_known(const struct locations *view, const struct module *module,
+                           uint64_t file_offset, enum location_use use)
 {
     const uint32_t newest = module->id < view->by_module.count
                                 ? id_map_get(&view->by_module.items[module->id].newest_by_stretch,
                                              file_offset / STRETCH_SIZE)
                                 : NO_ID;
-    const uint32_t id = find_in_stretch(view, newest, file_offset, use);
+    return find_in_stretch(view, newest, file_offset, use);
+}
+
+static uint32_t frozen_at(const struct locations *view, const struct module *module,
+                          uint64_t file_offset, enum location_use use)
+{
+    const uint32_t id = find_known(view, module, file_offset, use);
     if (id == NO_ID || (view->all.items[id].is_in_image && !view->all.items[id].is_examined))
         locations_refuse_if_frozen(view);
     return id;
@@ -260,6 +266,11 @@ static const struct mapping *find_mapping(const struct locations *locations, str
     return mapping;
 }
 
+static uint64_t file_offset_in(const struct mapping *mapping, uint64_t runtime_address)
+{
+    return runtime_address - mapping->runtime_address + mapping->file_offset;
+}
+
 uint32_t locations_user(struct locations *locations, struct space_view view,
                         uint64_t runtime_address, bool is_return_address)
 {
@@ -275,15 +286,25 @@ uint32_t locations_user(struct locations *locations, struct space_view view,
 
     const struct mapping *mapping =
         find_mapping(locations, view, runtime_address, is_return_address);
-    const uint32_t location =
-        mapping
-            ? locations_at(locations, mapping->module,
-                           runtime_address - mapping->runtime_address + mapping->file_offset, use)
-            : locations_unknown(locations);
+    const uint32_t location = mapping ? locations_at(locations, mapping->module,
+                                                     file_offset_in(mapping, runtime_address), use)
+                                      : locations_unknown(locations);
     /* Generated code changes without a word from the kernel. */
     if (is_current && mapping && !mapping->may_be_generated)
         *entry = (struct location_cache_entry){version, key, location};
     return location;
+}
+
+uint32_t locations_user_leaf(struct locations *locations, struct space_view view,
+                             uint64_t runtime_address)
+{
+    const struct mapping *mapping =
+        locations->refusal ? find_mapping(locations, view, runtime_address, false) : NULL;
+    const uint32_t known =
+        mapping ? find_known(locations, mapping->module, file_offset_in(mapping, runtime_address),
+                             LOCATION_INSTRUCTION)
+                : NO_ID;
+    return known != NO_ID ? known : locations_user(locations, view, runtime_address, false);
 }
 
 uint32_t locations_kernel(struct locations *locations, uint64_t runtime_address,

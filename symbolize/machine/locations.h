@@ -98,6 +98,9 @@ static inline void locations_refuse_if_frozen(const struct locations *locations)
 
 uint32_t locations_user(struct locations *locations, struct space_view view,
                         uint64_t runtime_address, bool is_return_address);
+/* The same for an instruction that is never unwound from, so a view need not see it examined. */
+uint32_t locations_user_leaf(struct locations *locations, struct space_view view,
+                             uint64_t runtime_address);
 uint32_t locations_kernel(struct locations *locations, uint64_t runtime_address,
                           bool is_return_address);
 uint32_t locations_at(struct locations *locations, struct module *module, uint64_t file_offset,

@@ -232,9 +232,11 @@ bool machine_apply(struct machine *machine, const struct perf_timed_record *time
             return false;
         apply_fork(machine, &task, time);
         return true;
+    case PERF_RECORD_TEXT_POKE:
+        return script_table_apply(&machine->scripts, &machine->strings, &timed->id, bytes);
     default:
         jit_clock_observe(&machine->jit.clock, timed->record.type, bytes);
-        return script_table_apply(&machine->scripts, &machine->strings, &timed->id, bytes);
+        return true;
     }
 }
 

@@ -72,25 +72,54 @@ static bool take_name(struct script_table *table, struct string_pool *strings, s
     return true;
 }
 
-static bool take_stack(struct script_table *table, const struct perf_sample_id *id,
-                       struct cursor *body)
+/* Turns the numbers of codes into indexes. Returns whether all are defined. */
+static bool resolve_codes(const struct script_table *table, struct script_stack *stack)
+{
+    bool are_defined = true;
+    vec_foreach (frame, &stack->frames) {
+        frame->code = id_map_get(&table->script_by_number, frame->code);
+        are_defined &= frame->code != NO_ID && table->scripts.items[frame->code].is_defined;
+    }
+    if (!are_defined)
+        stack->outcome = SCRIPT_UNSOUND;
+    if (stack->outcome > SCRIPT_CUT)
+        stack->frames.count = 0;
+    return are_defined;
+}
+
+static struct waiting_stack *evict_oldest(struct script_table *table)
 {
     struct waiting_stack *waiting =
         &table->waiting[table->stack_count++ % ARRAY_COUNT(table->waiting)];
-    struct script_stack *stack = &waiting->stack;
-    waiting->time = stack->frames.count = 0;
-    if (!script_stack_parse(body, stack))
+    waiting->time = waiting->stack.frames.count = 0;
+    return waiting;
+}
+
+static bool take_stack(struct script_table *table, const struct perf_sample_id *id,
+                       struct cursor *body)
+{
+    struct waiting_stack *waiting = evict_oldest(table);
+    if (!script_stack_parse(body, &waiting->stack))
         return false;
-    vec_foreach (frame, &stack->frames) {
-        frame->code = id_map_get(&table->script_by_number, frame->code);
-        if (frame->code == NO_ID || !table->scripts.items[frame->code].is_defined)
-            stack->outcome = SCRIPT_UNSOUND;
-    }
-    if (stack->outcome > SCRIPT_CUT)
-        stack->frames.count = 0;
+    resolve_codes(table, &waiting->stack);
     waiting->tid = id->tid;
     waiting->time = script_sample_time(id->time);
+    table->latest_time = MAX_OF(table->latest_time, waiting->time);
     return true;
+}
+
+bool script_table_preview(const struct script_table *table, struct bytes record,
+                          struct script_stack *stack)
+{
+    struct cursor body;
+    stack->frames.count = 0;
+    return script_record_open(record, &body) == SCRIPT_RECORD_STACK &&
+           script_stack_parse(&body, stack) && resolve_codes(table, stack);
+}
+
+void script_table_pass_stack(struct script_table *table)
+{
+    evict_oldest(table);
 }
 
 bool script_table_apply(struct script_table *table, struct string_pool *strings,
@@ -117,8 +146,9 @@ struct script_stack *script_table_stack(struct script_table *table,
                                         const struct perf_sample_id *sample,
                                         enum script_language language, enum script_method method)
 {
-    for (size_t i = 0; sample->time && i < MIN_OF(table->stack_count, ARRAY_COUNT(table->waiting));
-         i++) {
+    if (sample->time == 0 || sample->time > table->latest_time)
+        return NULL;
+    for (size_t i = 0; i < MIN_OF(table->stack_count, ARRAY_COUNT(table->waiting)); i++) {
         struct waiting_stack *waiting = &table->waiting[i];
         if (waiting->time == sample->time && waiting->tid == sample->tid &&
             waiting->stack.language == language && waiting->stack.method == method)

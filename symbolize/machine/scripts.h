@@ -28,6 +28,7 @@ struct script_table {
     struct id_map script_by_number;
     struct waiting_stack waiting[4 * SCRIPT_LANGUAGE_COUNT * SCRIPT_METHOD_COUNT];
     size_t stack_count;
+    uint64_t latest_time;                          /* of all that have waited */
     struct module *modules[SCRIPT_LANGUAGE_COUNT]; /* borrowed; NULL until one has a stack */
     struct script_evidence evidence[SCRIPT_LANGUAGE_COUNT];
     void *memos[SCRIPT_LANGUAGE_COUNT]; /* see struct weaving */
@@ -46,6 +47,16 @@ void script_table_free(struct script_table *table);
 /* Ignores other records. False if it is damaged. */
 bool script_table_apply(struct script_table *table, struct string_pool *strings,
                         const struct perf_sample_id *id, struct bytes record);
+
+/*
+ * Reads a stack as that would, but into `stack`. False if the record is anything else, is damaged,
+ * or has a code that a later record may yet define.
+ */
+bool script_table_preview(const struct script_table *table, struct bytes record,
+                          struct script_stack *stack);
+
+/* In place of applying such a record, once its sample has used the stack up. */
+void script_table_pass_stack(struct script_table *table);
 
 /* NULL if the sample has none. Its frames' codes are indexes into the table's scripts. */
 struct script_stack *script_table_stack(struct script_table *table,

@@ -3,7 +3,6 @@
 #include "symbolize/unwind/frame_chain.h"
 #include "symbolize/unwind/precise.h"
 #include "symbolize/unwind/walk.h"
-#include "symbolize/unwind/weave.h"
 
 /* Pushes the frames that are not the user's, and returns the user's part of the call chain. */
 static struct bytes split_call_chain(struct unwinder *unwinder)
@@ -105,7 +104,23 @@ static struct unwind_request request_of_process(const struct unwind_request *of_
     return request;
 }
 
-/* The part that can be done through frozen locations. */
+static void use_precise_leaf(struct unwinder *unwinder)
+{
+    const struct unwind_request *request = unwinder->request;
+    const uint64_t runtime_address = request->sample->runtime_address;
+    struct locations *locations = request->locations;
+    u32_vec *stack = unwinder->stack;
+    if (is_in_kernel(request))
+        stack_use_precise_leaf(locations, locations_kernel(locations, runtime_address, false),
+                               stack, unwinder->kernel_depth);
+    else if (request->sample->cpu_mode == PERF_RECORD_MISC_USER)
+        stack_use_precise_leaf(locations,
+                               locations_user_leaf(locations, unwinder->view,
+                                                   unwinder_strip(unwinder, runtime_address)),
+                               stack, stack->count);
+}
+
+/* Finds the native frames. */
 static void walk_sample(struct unwinder *unwinder)
 {
     const struct unwind_request *request = unwinder->request;
@@ -133,32 +148,28 @@ static void walk_sample(struct unwinder *unwinder)
     unwinder->kernel_depth = stack->count;
     unwinder->is_whole = push_user_frames(unwinder, hit_length_limit);
     unwinder_end_sighting(unwinder, unwinder->is_whole);
+    const size_t unwound_count = stack->count;
+    if (sample->is_precise)
+        use_precise_leaf(unwinder);
+    if (unwinder->keeps_states)
+        align_states(&unwinder->states, unwound_count, stack->count);
 }
 
-static void complete_stack(struct unwinder *unwinder, bool has_scripts)
+static void mark_truncated(u32_vec *stack, struct sighted_stack *sighted, bool has_scripts)
 {
-    const struct unwind_request *request = unwinder->request;
-    const struct perf_sample *sample = request->sample;
-    struct locations *locations = request->locations;
-    u32_vec *stack = unwinder->stack;
-    const size_t unwound_count = stack->count;
-    if (sample->is_precise && is_in_kernel(request))
-        stack_use_precise_leaf(locations,
-                               locations_kernel(locations, sample->runtime_address, false), stack,
-                               unwinder->kernel_depth);
-    else if (sample->is_precise && sample->cpu_mode == PERF_RECORD_MISC_USER)
-        stack_use_precise_leaf(locations, unwinder_find(unwinder, sample->runtime_address, false),
-                               stack, stack->count);
-    bool is_whole = unwinder->is_whole;
-    if (has_scripts) {
-        align_states(&unwinder->states, unwound_count, stack->count);
-        is_whole = weave_scripts(request, &unwinder->states, is_whole, stack);
-    }
     /* Script frames whose hosts are cut off would end up under the wrong native frames. */
-    if (unwinder->sighted && !is_whole && has_scripts)
-        unwinder->sighted->frames.count = 0;
-    if (!is_whole)
-        vec_push(stack, TRUNCATED_LOCATION);
+    if (sighted && has_scripts)
+        sighted->frames.count = 0;
+    vec_push(stack, TRUNCATED_LOCATION);
+}
+
+/* `states` is NULL if the sample has no scripts. */
+static void complete_stack(const struct unwind_request *request, frame_states *states,
+                           bool is_whole, u32_vec *stack, struct sighted_stack *sighted)
+{
+    CLEANUP(loom_free) struct loom loom = {0};
+    if (!(states ? weave_scripts(request, &loom, states, is_whole, stack) : is_whole))
+        mark_truncated(stack, sighted, states != NULL);
 }
 
 void unwind_sample(const struct unwind_request *request, u32_vec *stack)
@@ -175,70 +186,89 @@ void unwind_and_sight(const struct unwind_request *request, u32_vec *stack,
                                 .keeps_states = sample_has_scripts(request),
                                 .sighted = sighted};
     walk_sample(&unwinder);
-    complete_stack(&unwinder, unwinder.keeps_states);
+    complete_stack(&of_process, unwinder.keeps_states ? &unwinder.states : NULL, unwinder.is_whole,
+                   stack, sighted);
     vec_free(&unwinder.states);
 }
 
-struct early_walk {
-    struct unwind_request request;
-    struct unwinder unwinder;
-    u32_vec stack;
-    struct sighted_stack sighted;
-    uint64_t revision; /* of the locations */
-    bool has_ended;
-};
-
-struct early_walk *early_walk_create(void)
+void early_stack_free(struct early_stack *early)
 {
-    return xcalloc(1, sizeof(struct early_walk));
+    vec_free(&early->stack);
+    vec_free(&early->sighted.frames);
+    vec_free(&early->states);
 }
 
-void early_walk_destroy(struct early_walk *walk)
+void early_unwinder_free(struct early_unwinder *storage)
 {
-    if (!walk)
+    vec_free(&storage->unwinder.states);
+    loom_free(&storage->loom);
+    vec_free(&storage->scripts.frames);
+}
+
+static enum early_progress leave_weaving(const frame_states *states, struct early_stack *early)
+{
+    enum {
+        MAX_STATES = 128 /* as those of a whole batch of samples are in memory at once */
+    };
+    if (states->count > MAX_STATES)
+        return EARLY_GIVEN_UP;
+    vec_reserve(&early->states, states->count);
+    early->states.count = states->count;
+    memcpy(early->states.items, states->items, states->count * sizeof *states->items);
+    return EARLY_WALKED;
+}
+
+static enum early_progress try_early(struct early_unwinder *storage,
+                                     const struct unwind_request *request,
+                                     struct script_escort escort, struct early_stack *early)
+{
+    struct unwinder *unwinder = &storage->unwinder;
+    *unwinder = (struct unwinder){.request = request,
+                                  .stack = &early->stack,
+                                  .keeps_states = escort.count > 0,
+                                  .states = unwinder->states,
+                                  .sighted = &early->sighted};
+    unwinder->states.count = 0;
+    walk_sample(unwinder);
+    early->is_whole = unwinder->is_whole;
+    if (escort.count) {
+        if (escort.count > 1 ||
+            !script_table_preview(&request->locations->machine->scripts, escort.last,
+                                  &storage->scripts) ||
+            !can_weave_early(request, &storage->scripts, &early->stack))
+            return leave_weaving(&unwinder->states, early);
+        early->is_whole = weave_early(request, &storage->loom, &unwinder->states, early->is_whole,
+                                      &early->stack, &storage->scripts, &early->tally);
+    }
+    if (!early->is_whole)
+        mark_truncated(&early->stack, &early->sighted, escort.count > 0);
+    return EARLY_UNWOUND;
+}
+
+void unwind_early(struct early_unwinder *storage, const struct unwind_request *request,
+                  struct script_escort escort, struct early_stack *early)
+{
+    const struct unwind_request of_process = request_of_process(request);
+    early->progress = EARLY_GIVEN_UP;
+    early->tally = (struct weave_tally){0};
+    early->revision = request->locations->revision;
+    if (setjmp(*request->locations->refusal) == 0)
+        early->progress = (uint8_t)try_early(storage, &of_process, escort, early);
+}
+
+bool early_stack_stands(const struct early_stack *early, const struct unwind_request *request)
+{
+    return early->progress != EARLY_GIVEN_UP && early->revision == request->locations->revision &&
+           (early->progress == EARLY_WALKED || !sample_has_scripts(request));
+}
+
+void early_stack_complete(struct early_stack *early, const struct unwind_request *request)
+{
+    if (early->progress == EARLY_UNWOUND) {
+        weave_tally_add(&request->locations->machine->scripts, early->tally);
         return;
-    vec_free(&walk->unwinder.states);
-    vec_free(&walk->stack);
-    vec_free(&walk->sighted.frames);
-    free(walk);
-}
-
-void early_walk_try(struct early_walk *walk, const struct unwind_request *request)
-{
-    walk->has_ended = false;
-    walk->revision = request->locations->revision;
-    walk->request = request_of_process(request);
-    /* A sample's own scripts are not known until the records just before it are read. */
-    walk->unwinder =
-        (struct unwinder){.request = &walk->request,
-                          .stack = &walk->stack,
-                          .keeps_states = request->locations->machine->scripts.stack_count > 0,
-                          .states = walk->unwinder.states,
-                          .sighted = &walk->sighted};
-    walk->unwinder.states.count = 0;
-    if (setjmp(*request->locations->refusal))
-        return;
-    walk_sample(&walk->unwinder);
-    walk->has_ended = true;
-}
-
-bool early_walk_complete(struct early_walk *walk, const struct unwind_request *request,
-                         u32_vec *stack, struct sighted_stack *sighted)
-{
-    if (!walk->has_ended || walk->revision != request->locations->revision)
-        return false;
-    const bool has_scripts = sample_has_scripts(request);
-    if (has_scripts && !walk->unwinder.keeps_states)
-        return false;
-    walk->request = request_of_process(request);
-    complete_stack(&walk->unwinder, has_scripts);
-    walk->has_ended = false;
-
-    const u32_vec spare_stack = *stack;
-    const struct sighted_stack spare_sighted = *sighted;
-    *stack = walk->stack;
-    *sighted = walk->sighted;
-    walk->stack = spare_stack;
-    walk->sighted = spare_sighted;
-    return true;
+    }
+    const struct unwind_request of_process = request_of_process(request);
+    complete_stack(&of_process, sample_has_scripts(request) ? &early->states : NULL,
+                   early->is_whole, &early->stack, &early->sighted);
 }

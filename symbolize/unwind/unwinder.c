@@ -8,17 +8,13 @@
 enum {
     HASHED_CONTENTS = 64, /* bytes; compilers keep arguments and spilled values at that end */
     USUAL_STATES = 32,
-    MAX_EARLY_STATES = 128, /* as those of a whole batch of samples are in memory at once */
 };
 
 uint32_t unwinder_find(const struct unwinder *unwinder, uint64_t runtime_address,
                        bool is_return_address)
 {
-    /* Pointer authentication signs return addresses in their top bits. */
-    if (unwinder->request->arch == ARCH_ARM64)
-        runtime_address &= (UINT64_C(1) << 48) - 1;
-    return locations_user(unwinder->request->locations, unwinder->view, runtime_address,
-                          is_return_address);
+    return locations_user(unwinder->request->locations, unwinder->view,
+                          unwinder_strip(unwinder, runtime_address), is_return_address);
 }
 
 /*
@@ -76,8 +72,6 @@ void unwinder_note_state(struct unwinder *unwinder, const struct frame_state *st
 {
     if (unwinder->keeps_states) {
         frame_states *states = &unwinder->states;
-        if (unwinder->stack->count > MAX_EARLY_STATES)
-            locations_refuse_if_frozen(unwinder->request->locations);
         vec_reserve(states, USUAL_STATES);
         vec_resize(states, unwinder->stack->count - 1);
         vec_reserve(states, unwinder->stack->count);

@@ -35,6 +35,13 @@ static inline struct location *unwinder_outermost(const struct unwinder *unwinde
     return unwinder_location(unwinder, *vec_last(unwinder->stack));
 }
 
+/* Pointer authentication signs return addresses in their top bits. */
+static inline uint64_t unwinder_strip(const struct unwinder *unwinder, uint64_t runtime_address)
+{
+    return unwinder->request->arch == ARCH_ARM64 ? runtime_address & ((UINT64_C(1) << 48) - 1)
+                                                 : runtime_address;
+}
+
 uint32_t unwinder_find(const struct unwinder *unwinder, uint64_t runtime_address,
                        bool is_return_address);
 

@@ -51,26 +51,29 @@ static bool have_same_lines(const struct script_table *table, const script_frame
     return a->count == b->count;
 }
 
-static void count_outcome(struct script_evidence *evidence, const struct script_stack *stack)
+void weave_tally_add(struct script_table *table, struct weave_tally tally)
 {
-    const struct runtime *runtime = script_runtime(stack->language);
+    if (!tally.has_frames)
+        return;
+    struct script_evidence *evidence = &table->evidence[tally.language];
+    const struct runtime *runtime = script_runtime(tally.language);
     uint64_t *const counts[SCRIPT_OUTCOME_COUNT] = {[SCRIPT_WHOLE] = &evidence->whole,
                                                     [SCRIPT_CUT] = &evidence->cut,
                                                     [SCRIPT_MISSED] = &evidence->missed,
                                                     [SCRIPT_RAN_ON] = &evidence->ran_on,
                                                     [SCRIPT_UNSOUND] = &evidence->unsound};
-    ++*counts[stack->outcome];
+    ++*counts[tally.outcome];
     evidence->language = runtime->language;
     evidence->title = runtime->title;
-    evidence->is_by_bpf = stack->method == SCRIPT_BY_BPF;
+    evidence->is_by_bpf = tally.method == SCRIPT_BY_BPF;
 }
 
 /* The frames that come before the native frame `index` in the woven stack. */
-static void push_hosted(const struct weaving *weaving, size_t index, size_t *next, u32_vec *woven)
+static void push_hosted(const struct weaving *weaving, struct module *module, size_t index,
+                        size_t *next, u32_vec *woven)
 {
     struct locations *locations = weaving->request->locations;
     const struct script_stack *scripts = weaving->scripts;
-    struct module *module = machine_script_module(locations->machine, scripts->language);
     for (; *next < scripts->frames.count && weaving->hosts[*next] <= index; ++*next) {
         const struct script_frame *frame = &scripts->frames.items[*next];
         const uint64_t offset =
@@ -90,25 +93,28 @@ static bool has_later_language(const struct weaving *weaving)
     return false;
 }
 
-/* The states are large, and are brought in line only if another language will read them. */
-static void insert_frames(const struct weaving *weaving, frame_states *states, u32_vec *stack)
+/* The states are large, so they are brought in line only if given. */
+static void insert_frames(const struct weaving *weaving, u32_vec *woven, frame_states *states,
+                          u32_vec *stack)
 {
-    u32_vec woven = {0};
+    struct module *module =
+        machine_script_module(weaving->request->locations->machine, weaving->scripts->language);
     frame_states woven_states = {0};
-    const bool needs_states = has_later_language(weaving);
-    vec_reserve(&woven, stack->count + weaving->scripts->frames.count + 1);
+    woven->count = 0;
+    vec_reserve(woven, stack->count + weaving->scripts->frames.count + 1);
     size_t next = 0;
     for (size_t i = 0; i <= stack->count; i++) {
-        push_hosted(weaving, i, &next, &woven);
+        push_hosted(weaving, module, i, &next, woven);
         /* So each native frame still ends where the next one starts. */
-        while (needs_states && woven_states.count <= woven.count)
+        while (states && woven_states.count <= woven->count)
             vec_push(&woven_states, states->items[i]);
         if (i < stack->count)
-            vec_push(&woven, stack->items[i]);
+            woven->items[woven->count++] = stack->items[i];
     }
-    vec_free(stack);
-    *stack = woven;
-    if (needs_states) {
+    const u32_vec spare = *stack;
+    *stack = *woven;
+    *woven = spare;
+    if (states) {
         vec_free(states);
         *states = woven_states;
     }
@@ -129,13 +135,37 @@ static void drop_frames(struct weaving *weaving, const struct script_hosting *ho
     }
 }
 
+void loom_free(struct loom *loom)
+{
+    vec_free(&loom->hosts);
+    vec_free(&loom->woven);
+}
+
+/* `states` is NULL unless another language will read them. */
+static struct weave_tally weave(struct weaving *weaving, struct loom *loom, frame_states *states,
+                                u32_vec *stack)
+{
+    struct script_stack *scripts = weaving->scripts;
+    const struct script_hosting *hosting = script_runtime(scripts->language)->scripts;
+    loom->hosts.count = 0;
+    vec_resize(&loom->hosts, scripts->frames.count + 1);
+    weaving->hosts = loom->hosts.items;
+    if (scripts->frames.count == 0 || !hosting->find_hosts(weaving))
+        drop_frames(weaving, hosting);
+    if (scripts->frames.count == 0)
+        return (struct weave_tally){0};
+    insert_frames(weaving, &loom->woven, states, stack);
+    return (struct weave_tally){true, (uint8_t)scripts->language, (uint8_t)scripts->method,
+                                (uint8_t)scripts->outcome};
+}
+
 /* Returns whether the stack now has the outermost script frame, if any. */
-static bool weave_language(struct weaving *weaving, frame_states *states, u32_vec *stack)
+static bool weave_language(struct weaving *weaving, struct loom *loom, frame_states *states,
+                           u32_vec *stack)
 {
     struct script_table *table = &weaving->request->locations->machine->scripts;
     struct script_stack *scripts = weaving->scripts;
-    const struct runtime *runtime = script_runtime(scripts->language);
-    if (names_its_own_frames(weaving, runtime))
+    if (names_its_own_frames(weaving, script_runtime(scripts->language)))
         return true;
     const struct script_stack *reference =
         scripts->method == SCRIPT_BY_READ
@@ -143,25 +173,20 @@ static bool weave_language(struct weaving *weaving, frame_states *states, u32_ve
             : NULL;
     const bool differs = reference && !have_same_lines(table, &scripts->frames, &reference->frames);
 
-    AUTO_FREE uint32_t *hosts = xcalloc(scripts->frames.count + 1, sizeof *hosts);
-    weaving->hosts = hosts;
     weaving->memo = &table->memos[scripts->language];
-    if (scripts->frames.count == 0 || !runtime->scripts->find_hosts(weaving))
-        drop_frames(weaving, runtime->scripts);
-    if (scripts->frames.count == 0)
-        return true;
-    insert_frames(weaving, states, stack);
-    struct script_evidence *evidence = &table->evidence[scripts->language];
-    count_outcome(evidence, scripts);
-    if (reference && reference->outcome <= SCRIPT_CUT && scripts->outcome <= SCRIPT_CUT) {
-        evidence->compared++;
-        evidence->differing += differs;
+    const struct weave_tally tally =
+        weave(weaving, loom, has_later_language(weaving) ? states : NULL, stack);
+    weave_tally_add(table, tally);
+    if (tally.has_frames && reference && reference->outcome <= SCRIPT_CUT &&
+        scripts->outcome <= SCRIPT_CUT) {
+        table->evidence[scripts->language].compared++;
+        table->evidence[scripts->language].differing += differs;
     }
-    return scripts->outcome != SCRIPT_CUT;
+    return tally.outcome != SCRIPT_CUT;
 }
 
-bool weave_scripts(const struct unwind_request *request, frame_states *states, bool is_whole,
-                   u32_vec *stack)
+bool weave_scripts(const struct unwind_request *request, struct loom *loom, frame_states *states,
+                   bool is_whole, u32_vec *stack)
 {
     bool has_all_scripts = true;
     vec_resize(states, stack->count + 1);
@@ -169,9 +194,34 @@ bool weave_scripts(const struct unwind_request *request, frame_states *states, b
         struct weaving weaving = {request, stack, states, is_whole, stack_of(request, language),
                                   NULL,    NULL};
         if (weaving.scripts) {
-            has_all_scripts &= weave_language(&weaving, states, stack);
+            has_all_scripts &= weave_language(&weaving, loom, states, stack);
             script_table_use_up(&request->locations->machine->scripts, weaving.scripts);
         }
     }
     return is_whole && has_all_scripts;
+}
+
+/* A memo depends on the samples before, and the names of generated code go to the machine's pool.
+ */
+bool can_weave_early(const struct unwind_request *request, const struct script_stack *scripts,
+                     const u32_vec *stack)
+{
+    const struct locations *locations = request->locations;
+    if (script_runtime(scripts->language)->scripts->forget ||
+        !locations->machine->scripts.modules[scripts->language])
+        return false;
+    vec_foreach (id, stack)
+        if (locations->all.items[*id].module->jit)
+            return false;
+    return true;
+}
+
+bool weave_early(const struct unwind_request *request, struct loom *loom, frame_states *states,
+                 bool is_whole, u32_vec *stack, struct script_stack *scripts,
+                 struct weave_tally *tally)
+{
+    vec_resize(states, stack->count + 1);
+    struct weaving weaving = {request, stack, states, is_whole, scripts, NULL, NULL};
+    *tally = weave(&weaving, loom, NULL, stack);
+    return is_whole && tally->outcome != SCRIPT_CUT;
 }

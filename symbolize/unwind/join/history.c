@@ -12,11 +12,12 @@ void history_free(struct history *history)
  * number, for frames to take from the sample before, and how many of those to skip first; or an
  * even one, which is a new frame's location, and the rest of that frame.
  */
-void history_add(struct history *history, const sightings *frames, bool reaches_root)
+void history_encode(const sightings *previous, const struct sighted_stack *sighted,
+                    byte_buffer *out)
 {
-    byte_buffer *log = &history->log;
-    const sightings *previous = &history->previous;
-    buffer_append_uleb128(log, frames->count << 1 | reaches_root);
+    const sightings *frames = &sighted->frames;
+    const bool reaches_root = sighted->is_whole && sighted->outer_count == 0;
+    buffer_append_uleb128(out, frames->count << 1 | reaches_root);
     size_t taken = 0;
     for (size_t i = 0, at = 0; i < frames->count;) {
         const struct sighting *frame = &frames->items[i];
@@ -27,22 +28,43 @@ void history_add(struct history *history, const sightings *frames, bool reaches_
                sighting_equal(&previous->items[at + same], frame + same))
             same++;
         if (same) {
-            buffer_append_uleb128(log, same << 1 | 1);
-            buffer_append_uleb128(log, at - taken);
+            buffer_append_uleb128(out, same << 1 | 1);
+            buffer_append_uleb128(out, at - taken);
             taken = at += same;
             i += same;
             continue;
         }
-        buffer_append_uleb128(log, (uint64_t)frame->location << 1);
-        buffer_append_uleb128(log, frame->stack_address - (i ? frame[-1].stack_address : 0));
-        buffer_append_u32(log, frame->registers);
-        buffer_append_u32(log, frame->contents);
+        buffer_append_uleb128(out, (uint64_t)frame->location << 1);
+        buffer_append_uleb128(out, frame->stack_address - (i ? frame[-1].stack_address : 0));
+        buffer_append_u32(out, frame->registers);
+        buffer_append_u32(out, frame->contents);
         i++;
     }
+}
+
+void history_append(struct history *history, const struct sighted_stack *sighted)
+{
+    const sightings *frames = &sighted->frames;
+    history_encode(&history->previous, sighted, &history->log);
     vec_reserve(&history->previous, frames->count);
     history->previous.count = frames->count;
     if (frames->count)
         memcpy(history->previous.items, frames->items, frames->count * sizeof *frames->items);
+    history->previous_mark = 0;
+    history->sample_count++;
+}
+
+void history_append_drafted(struct history *history, struct sighted_stack *sighted,
+                            const struct history_draft *draft)
+{
+    if (draft->previous_mark && draft->previous_mark == history->previous_mark)
+        buffer_append(&history->log, draft->entry.items, draft->entry.count);
+    else
+        history_encode(&history->previous, sighted, &history->log);
+    const sightings spare = history->previous;
+    history->previous = sighted->frames;
+    sighted->frames = spare;
+    history->previous_mark = draft->mark;
     history->sample_count++;
 }
 
@@ -63,13 +85,21 @@ bool history_read(struct history_reader *reader)
     reader->spare = previous;
     frames->count = 0;
     const uint64_t head = cursor_uleb128(log);
+    const bool has_same_end = reader->reaches_root == (head & 1);
     reader->reaches_root = head & 1;
+    vec_reserve(frames, head >> 1);
     for (size_t at = 0; frames->count < head >> 1;) {
         const uint64_t run = cursor_uleb128(log);
+        reader->unchanged_count = 0;
         if (run & 1) {
+            const size_t same = run >> 1;
             at += cursor_uleb128(log);
-            for (uint64_t left = run >> 1; left; left--)
-                vec_push(frames, previous.items[at++]);
+            memcpy(frames->items + frames->count, previous.items + at,
+                   same * sizeof *frames->items);
+            frames->count += same;
+            at += same;
+            if (has_same_end && at == previous.count)
+                reader->unchanged_count = same;
             continue;
         }
         struct sighting frame = {.location = (uint32_t)(run >> 1)};

@@ -12,17 +12,35 @@
 struct history {
     byte_buffer log;
     sightings previous;
+    uint64_t previous_mark; /* of its draft, or zero */
     uint32_t sample_count;
 };
 
 void history_free(struct history *history);
-void history_add(struct history *history, const sightings *frames, bool reaches_root);
+void history_append(struct history *history, const struct sighted_stack *sighted);
+
+/* A sample's entry, made before its turn and on any thread. It owns its buffer. */
+struct history_draft {
+    uint64_t mark; /* not zero, and no other sample's */
+    uint64_t
+        previous_mark; /* of the sample that it is taken to follow; zero if there is no entry */
+    byte_buffer entry;
+};
+
+void history_encode(const sightings *previous, const struct sighted_stack *sighted,
+                    byte_buffer *out);
+
+/* history_append(), which uses the entry if it fits. It exchanges the frames for some spare
+ * storage. */
+void history_append_drafted(struct history *history, struct sighted_stack *sighted,
+                            const struct history_draft *draft);
 
 /* Start with a cursor over the log. */
 struct history_reader {
     struct cursor log;
     sightings frames; /* of the sample that was read last */
     bool reaches_root;
+    size_t unchanged_count; /* of its outermost frames, since the sample before */
     sightings spare;
 };
 

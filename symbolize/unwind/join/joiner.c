@@ -49,29 +49,55 @@ void joiner_destroy(struct joiner *joiner)
     free(joiner);
 }
 
-struct stack_ticket joiner_add(struct joiner *joiner, uint32_t thread_id, uint32_t stack,
-                               const struct sighted_stack *sighted)
+static bool may_join(const struct sighted_stack *sighted)
 {
-    const bool may_join = !sighted->is_whole && sighted->frames.count;
+    return !sighted->is_whole && sighted->frames.count;
+}
+
+/* Notes the cut, if any, and returns the history that the sample is for. */
+static struct history *enter(struct joiner *joiner, uint32_t thread_id,
+                             const struct sighted_stack *sighted)
+{
+    if (thread_id >= joiner->threads.count)
+        vec_resize(&joiner->threads, thread_id + 1);
+    struct thread_stacks *thread = &joiner->threads.items[thread_id];
+    if (may_join(sighted))
+        vec_push(&thread->cuts,
+                 (struct cut){*vec_last(&sighted->frames), thread->history.sample_count,
+                              sighted->outer_count, (uint32_t)joiner->results.count});
+    if (thread->cuts.count == 0 && thread->history.log.count > MAX_IDLE_HISTORY)
+        history_free(&thread->history);
+    return &thread->history;
+}
+
+static struct stack_ticket issue_ticket(struct joiner *joiner, uint32_t stack,
+                                        const struct sighted_stack *sighted)
+{
     const uint32_t result = (uint32_t)joiner->results.count;
-    if (sighted->frames.count) {
-        if (thread_id >= joiner->threads.count)
-            vec_resize(&joiner->threads, thread_id + 1);
-        struct thread_stacks *thread = &joiner->threads.items[thread_id];
-        if (may_join)
-            vec_push(&thread->cuts,
-                     (struct cut){*vec_last(&sighted->frames), thread->history.sample_count,
-                                  sighted->outer_count, result});
-        if (thread->cuts.count == 0 && thread->history.log.count > MAX_IDLE_HISTORY)
-            history_free(&thread->history);
-        history_add(&thread->history, &sighted->frames,
-                    sighted->is_whole && sighted->outer_count == 0);
-    }
-    if (!may_join && !sighted->is_cut)
+    if (!may_join(sighted) && !sighted->is_cut)
         return (struct stack_ticket){(uint64_t)stack << 1};
     vec_push(&joiner->results,
              (struct joined_stack){stack, sighted->is_cut ? STACK_STAYS_CUT : STACK_AS_UNWOUND});
     return (struct stack_ticket){(uint64_t)result << 1 | 1};
+}
+
+struct stack_ticket joiner_add(struct joiner *joiner, uint32_t thread, uint32_t stack,
+                               const struct sighted_stack *sighted)
+{
+    if (sighted->frames.count)
+        history_append(enter(joiner, thread, sighted), sighted);
+    return issue_ticket(joiner, stack, sighted);
+}
+
+struct stack_ticket joiner_add_drafted(struct joiner *joiner, uint32_t thread, uint32_t stack,
+                                       struct sighted_stack *sighted,
+                                       const struct history_draft *draft)
+{
+    struct history *history = sighted->frames.count ? enter(joiner, thread, sighted) : NULL;
+    const struct stack_ticket ticket = issue_ticket(joiner, stack, sighted);
+    if (history)
+        history_append_drafted(history, sighted, draft);
+    return ticket;
 }
 
 struct joined_stack joiner_redeem(const struct joiner *joiner, struct stack_ticket ticket)
@@ -184,13 +210,10 @@ static void join_thread(struct joiner *joiner, struct thread_stacks *thread, str
     struct joining joining = {
         .joiner = joiner, .judge = {.rivals = rivals}, .steps_left = 16 * frame_limit};
     struct witnesses *witnesses = &joining.judge.witnesses;
-    uint64_t lowest = UINT64_MAX;
     u32_vec states = {0};
-    vec_foreach (cut, &thread->cuts) {
-        lowest = MIN_OF(lowest, cut->outermost.stack_address);
+    vec_foreach (cut, &thread->cuts)
         vec_push(&states, witnesses_add_cut(witnesses, &cut->outermost));
-    }
-    witnesses_read(witnesses, &thread->history, lowest);
+    witnesses_read(witnesses, &thread->history);
     history_free(&thread->history);
     for (size_t i = 0; i < states.count && joiner->stacks->nodes.count < frame_limit; i++)
         join_cut(&joining, &thread->cuts.items[i], states.items[i]);

@@ -7,7 +7,7 @@
 
 #include "core/base/stack_table.h"
 #include "symbolize/machine/locations.h"
-#include "symbolize/unwind/sighting.h"
+#include "symbolize/unwind/join/history.h"
 
 struct joiner;
 
@@ -34,6 +34,11 @@ void joiner_destroy(struct joiner *joiner);
 /* For each sample, in the order of time. */
 struct stack_ticket joiner_add(struct joiner *joiner, uint32_t thread, uint32_t stack,
                                const struct sighted_stack *sighted);
+
+/* The same, as in history_append_drafted(). */
+struct stack_ticket joiner_add_drafted(struct joiner *joiner, uint32_t thread, uint32_t stack,
+                                       struct sighted_stack *sighted,
+                                       const struct history_draft *draft);
 
 /* After the last sample. It leaves the table with no more than `frame_limit` nodes. */
 void joiner_finish(struct joiner *joiner, uint64_t frame_limit);

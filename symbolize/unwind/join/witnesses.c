@@ -1,5 +1,7 @@
 #include "symbolize/unwind/join/witnesses.h"
 
+#include "symbolize/unwind/join/lineage.h"
+
 void witnesses_free(struct witnesses *witnesses)
 {
     vec_free(&witnesses->groups);
@@ -20,15 +22,30 @@ static uint32_t add_group(struct witnesses *witnesses, uint32_t place, uint32_t 
     return (uint32_t)witnesses->groups.count - 1;
 }
 
-static uint32_t find_place(struct witnesses *witnesses, const struct sighting *sighting)
+static struct hash_probe probe_for(const struct sighting *sighting)
 {
-    struct hash_probe probe = {hash_combine(sighting->stack_address, sighting->location)};
-    for (uint32_t id; (id = hash_index_next(&witnesses->place_index, &probe)) != NO_ID;) {
+    return (struct hash_probe){hash_combine(sighting->stack_address, sighting->location)};
+}
+
+/* Its group, or NO_ID. */
+static uint32_t known_place(const struct witnesses *witnesses, const struct sighting *sighting,
+                            struct hash_probe *probe)
+{
+    for (uint32_t id; (id = hash_index_next(&witnesses->place_index, probe)) != NO_ID;) {
         const struct place *place = &witnesses->places.items[id];
         if (place->stack_address == sighting->stack_address &&
             place->location == sighting->location)
             return place->group;
     }
+    return NO_ID;
+}
+
+static uint32_t find_place(struct witnesses *witnesses, const struct sighting *sighting)
+{
+    struct hash_probe probe = probe_for(sighting);
+    const uint32_t known = known_place(witnesses, sighting, &probe);
+    if (known != NO_ID)
+        return known;
     const uint32_t id = (uint32_t)witnesses->places.count;
     hash_index_add(&witnesses->place_index, &probe, id);
     vec_push(&witnesses->places,
@@ -59,16 +76,16 @@ static uint32_t find_within(struct witnesses *witnesses, uint32_t wider, uint32_
     return id;
 }
 
-static uint32_t find_state(struct witnesses *witnesses, const struct sighting *sighting)
+static uint32_t find_state(struct witnesses *witnesses, uint32_t place,
+                           const struct sighting *sighting)
 {
-    const uint32_t call =
-        find_within(witnesses, find_place(witnesses, sighting), sighting->registers, LEVEL_CALL);
+    const uint32_t call = find_within(witnesses, place, sighting->registers, LEVEL_CALL);
     return find_within(witnesses, call, sighting->contents, LEVEL_STATE);
 }
 
 uint32_t witnesses_add_cut(struct witnesses *witnesses, const struct sighting *sighting)
 {
-    const uint32_t state = find_state(witnesses, sighting);
+    const uint32_t state = find_state(witnesses, find_place(witnesses, sighting), sighting);
     struct group *call = &witnesses->groups.items[witnesses->groups.items[state].wider];
     if (call->cut_count < UINT16_MAX)
         call->cut_count++;
@@ -131,32 +148,74 @@ static void witness(struct witnesses *witnesses, uint32_t sample, uint32_t state
     place_of(witnesses, state)->is_deceptive |= groups[state].caller == MANY_CALLERS;
 }
 
-struct sorted_sighting {
-    struct sighting sighting;
+/* A frame that has been the same, as have all outside it, since that sample. */
+struct lasting_frame {
     uint32_t state;
+    uint32_t first_sample;
+    bool is_witness;
 };
 
-void witnesses_read(struct witnesses *witnesses, const struct history *history,
-                    uint64_t lowest_stack_address)
+typedef VEC(struct lasting_frame) lasting_frames;
+
+/* Ends all but the outermost frames. Its first witness has told all of each but how long it lasted.
+ */
+static void end_frames(struct witnesses *witnesses, lasting_frames *path, size_t kept_count,
+                       uint32_t last_sample)
 {
-    /* Most frames were in the sample before too, and this spares them three lookups. */
-    enum {
-        CACHE_SIZE = 1024
-    };
-    AUTO_FREE struct sorted_sighting *cache = xcalloc(CACHE_SIZE, sizeof *cache);
-    CLEANUP(history_reader_free)
-    struct history_reader reader = {.log = cursor_over(buffer_bytes(&history->log))};
-    for (uint32_t sample = 0; history_read(&reader); sample++) {
-        uint32_t caller = reader.reaches_root ? NO_CALLER : NO_ID;
-        for (size_t i = reader.frames.count;
-             i-- > 0 && reader.frames.items[i].stack_address >= lowest_stack_address;) {
-            const struct sighting *frame = &reader.frames.items[i];
-            struct sorted_sighting *known = &cache[hash_u64(frame->stack_address) % CACHE_SIZE];
-            if (!sighting_equal(&known->sighting, frame))
-                *known = (struct sorted_sighting){*frame, find_state(witnesses, frame)};
-            if (caller != NO_ID)
-                witness(witnesses, sample, known->state, caller);
-            caller = known->state;
+    struct group *groups = witnesses->groups.items;
+    while (path->count > kept_count) {
+        const struct lasting_frame frame = path->items[--path->count];
+        const uint32_t repeats = last_sample - frame.first_sample;
+        if (!frame.is_witness || repeats == 0)
+            continue;
+        struct place *place = place_of(witnesses, frame.state);
+        place->run += repeats;
+        witnesses->spans.items[place->last_span].last_sample = last_sample;
+        for (uint32_t id = frame.state; id != NO_ID; id = groups[id].wider) {
+            groups[id].witness_count += repeats;
+            groups[id].last_witness = last_sample;
         }
     }
+}
+
+static void add_calling_places(struct witnesses *witnesses, const struct history *history)
+{
+    sightings frames = {0};
+    uint64_t lowest = UINT64_MAX;
+    vec_foreach (place, &witnesses->places) {
+        vec_push(&frames, (struct sighting){place->stack_address, .location = place->location});
+        lowest = MIN_OF(lowest, place->stack_address);
+    }
+    lineage_add_callers(&frames, history, lowest);
+    vec_foreach (frame, &frames)
+        find_place(witnesses, frame);
+    vec_free(&frames);
+}
+
+void witnesses_read(struct witnesses *witnesses, const struct history *history)
+{
+    add_calling_places(witnesses, history);
+    CLEANUP(history_reader_free)
+    struct history_reader reader = {.log = cursor_over(buffer_bytes(&history->log))};
+    lasting_frames path = {0};
+    uint32_t sample = 0;
+    for (; history_read(&reader); sample++) {
+        end_frames(witnesses, &path, reader.unchanged_count, sample - 1);
+        for (size_t i = reader.frames.count - path.count; i-- > 0;) {
+            const struct sighting *frame = &reader.frames.items[i];
+            struct hash_probe probe = probe_for(frame);
+            const uint32_t place = known_place(witnesses, frame, &probe);
+            if (place == NO_ID)
+                break;
+            const uint32_t state = find_state(witnesses, place, frame);
+            const uint32_t caller = path.count            ? vec_last(&path)->state
+                                    : reader.reaches_root ? NO_CALLER
+                                                          : NO_ID;
+            if (caller != NO_ID)
+                witness(witnesses, sample, state, caller);
+            vec_push(&path, (struct lasting_frame){state, sample, caller != NO_ID});
+        }
+    }
+    end_frames(witnesses, &path, 0, sample - 1);
+    vec_free(&path);
 }

@@ -76,9 +76,8 @@ void witnesses_free(struct witnesses *witnesses);
 /* Adds the outermost frame of a cut stack, and returns its state. */
 uint32_t witnesses_add_cut(struct witnesses *witnesses, const struct sighting *sighting);
 
-/* Takes in the frames of the history from that address up. */
-void witnesses_read(struct witnesses *witnesses, const struct history *history,
-                    uint64_t lowest_stack_address);
+/* Takes in what the history says of the places of those, and of all their callers. */
+void witnesses_read(struct witnesses *witnesses, const struct history *history);
 
 static inline bool is_group(uint32_t id)
 {

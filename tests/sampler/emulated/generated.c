@@ -84,7 +84,7 @@ static struct recording read_recording(void)
     cr_assert(perf_file_open(&file, "tracer.data", &notices, &error), "%s", error.message);
     assert_contains(file.metadata.emulator, "QEMU ");
     struct perf_reader *reader = perf_reader_create(&file, &notices);
-    struct perf_order *order = perf_order_create(reader, &file, &notices);
+    struct perf_order *order = perf_order_create(reader, &file, NULL, &notices);
     for (const struct perf_timed_record *timed; (timed = perf_order_next(order));) {
         const struct perf_record *record = &timed->record;
         struct perf_code code;

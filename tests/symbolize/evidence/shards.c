@@ -4,10 +4,13 @@
 
 static void assert_same_for_any_jobs(const char *file)
 {
-    const char *command = test_printf("tracer export -i %s --format folded -o -", file);
-    for (int jobs = 2; jobs <= 5; jobs += 3)
-        assert_same_output(test_printf("%s --jobs 1", command),
-                           test_printf("%s --jobs %d", command, jobs));
+    const char *const commands[] = {"export --format folded -o -", "report --json"};
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+        const char *command = test_printf("2>&1 tracer %s -i %s", commands[i], file);
+        for (int jobs = 2; jobs <= 5; jobs += 3)
+            assert_same_output(test_printf("%s --jobs 1", command),
+                               test_printf("%s --jobs %d", command, jobs));
+    }
 }
 
 /* The second program may get the addresses of the first, in the same process. */
@@ -26,6 +29,36 @@ Test(shards, script_frames_are_woven_into_the_same_places)
     require_perf_events();
     shell_ok("tracer record -e cpu-clock:u -F 10000 %s %s 0.3", require_interpreter("python3"),
              copy_script("split.py"));
+    assert_same_for_any_jobs("tracer.data");
+}
+
+Test(shards, lua_frames_are_woven_at_their_turn)
+{
+    require_perf_events();
+    shell_ok("tracer record -e cpu-clock:u -F 10000 %s %s 0.3", require_interpreter("lua5.4"),
+             copy_script("split.lua"));
+    assert_same_for_any_jobs("tracer.data");
+}
+
+Test(shards, stacks_are_joined_alike)
+{
+    require_perf_events();
+    build_program("stacks/deep.c", "deep", "-fomit-frame-pointer");
+    shell_ok("tracer record -e cpu-clock:u -F 10000 -- ./deep phases");
+    cr_assert_gt(json_sum(report_json("--jobs 3"), "events", "joined"), 0);
+    assert_same_for_any_jobs("tracer.data");
+}
+
+/* The thread that reads ahead must stop short of it, and leave the notice to its turn. */
+Test(shards, damage_in_a_compressed_recording_is_met_at_the_same_place)
+{
+    require_perf_events();
+    shell_ok("tracer record -e cpu-clock:u -F 10000 %s %s 0.5", require_interpreter("python3"),
+             copy_script("split.py"));
+    /* More than a record, from the middle of the data section. */
+    shell_ok("dd if=/dev/zero of=tracer.data bs=70000 count=1 conv=notrunc oflag=seek_bytes "
+             "seek=$(od -An -tu8 -j40 -N16 tracer.data | awk '{ print $1 + int($2 / 2) }')");
+    assert_contains(shell_ok("tracer report --jobs 2").err, "is damaged at offset");
     assert_same_for_any_jobs("tracer.data");
 }
 

@@ -261,7 +261,7 @@ static string_vec stacks_by_libdwfl(void)
     CLEANUP(perf_file_close) struct perf_file file;
     open_recording(&file, &notices);
     struct perf_reader *reader = perf_reader_create(&file, &notices);
-    struct perf_order *order = perf_order_create(reader, &file, &notices);
+    struct perf_order *order = perf_order_create(reader, &file, NULL, &notices);
     struct dwfl_processes processes = {0};
     struct dwfl_sample sample = {0};
     string_vec stacks = {0};
