@@ -28,26 +28,50 @@ struct walker {
     struct code_reader *reader;
     struct value_tracker tracker;
     VEC(struct waiting_path) waiting;
-    struct id_map starts; /* of the instructions in the pieces */
     struct id_map table_by_address;
     struct id_map mentioned; /* addresses, at each of which something begins */
     u64_vec label_tables;    /* those mentioned, and not yet read */
-    uint64_t size;
     size_t entries_read;
     bool has_indirect_jump;
 };
 
+/* NULL if the address is in no piece. */
+static uint32_t *mark_at(const struct flow_graph *graph, uint64_t link_address)
+{
+    uint32_t *marks = graph->byte_marks.items;
+    vec_foreach (piece, &graph->pieces) {
+        if (code_piece_holds(*piece, link_address))
+            return &marks[link_address - piece->link_address];
+        marks += piece->link_end - piece->link_address;
+    }
+    return NULL;
+}
+
+uint32_t flow_graph_node_at(const struct flow_graph *graph, uint64_t link_address)
+{
+    const uint32_t *mark = mark_at(graph, link_address);
+    return mark && *mark >= BYTE_STARTS_FIRST_NODE ? *mark - BYTE_STARTS_FIRST_NODE : NO_ID;
+}
+
+static bool starts_instruction(const struct walker *walker, uint64_t link_address)
+{
+    const uint32_t *mark = mark_at(walker->graph, link_address);
+    return mark && *mark != BYTE_STARTS_NOTHING;
+}
+
 static bool add_piece(struct walker *walker, struct code_piece piece)
 {
     const uint64_t size = piece.link_end - piece.link_address;
-    if (walker->graph->pieces.count == MAX_PIECES || size > MAX_FUNCTION_SIZE - walker->size)
+    struct flow_graph *graph = walker->graph;
+    if (graph->pieces.count == MAX_PIECES || size > MAX_FUNCTION_SIZE - graph->byte_marks.count)
         return false;
-    walker->size += size;
-    vec_push(&walker->graph->pieces, piece);
+    vec_resize(&graph->byte_marks, graph->byte_marks.count + size);
+    vec_push(&graph->pieces, piece);
     struct instruction next;
     for (uint64_t at = piece.link_address;
          at < piece.link_end && code_decode(walker->reader, at, &next); at += next.size) {
-        id_map_put(&walker->starts, at, 0);
+        uint32_t *mark = mark_at(graph, at);
+        *mark = *mark ?: BYTE_STARTS_INSTRUCTION;
         walker->has_indirect_jump |= next.flow == FLOW_INDIRECT_JUMP;
     }
     return true;
@@ -56,20 +80,17 @@ static bool add_piece(struct walker *walker, struct code_piece piece)
 /* Whether one of the function's instructions starts there. This finds its cold parts. */
 static bool is_own_code(struct walker *walker, uint64_t link_address)
 {
-    bool is_in_piece = false;
-    vec_foreach (piece, &walker->graph->pieces)
-        is_in_piece |= code_piece_holds(*piece, link_address);
-    if (!is_in_piece) {
+    if (!mark_at(walker->graph, link_address)) {
         const struct code_piece piece = code_piece_at(walker->reader, link_address);
         if (!piece.is_fragment || !add_piece(walker, piece))
             return false;
     }
-    return id_map_get(&walker->starts, link_address) != NO_ID;
+    return starts_instruction(walker, link_address);
 }
 
 static bool is_passed(const struct walker *walker, uint64_t link_address)
 {
-    return id_map_get(&walker->graph->node_by_address, link_address) != NO_ID;
+    return flow_graph_node_at(walker->graph, link_address) != NO_ID;
 }
 
 /* `target` is what the jump makes of an entry. */
@@ -187,8 +208,7 @@ static uint64_t pass(struct walker *walker, uint64_t link_address)
                              .size = instruction.size,
                              .jumps_indirectly = flow == FLOW_INDIRECT_JUMP};
     node.goes_on = !effect.traps && flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP &&
-                   flow != FLOW_RETURN &&
-                   id_map_get(&walker->starts, link_address + node.size) != NO_ID &&
+                   flow != FLOW_RETURN && starts_instruction(walker, link_address + node.size) &&
                    (flow != FLOW_CALL || code_may_return(walker->reader, target));
     if ((flow == FLOW_JUMP || flow == FLOW_CONDITIONAL) && is_own_code(walker, target))
         node.branch_link_address = target;
@@ -198,7 +218,8 @@ static uint64_t pass(struct walker *walker, uint64_t link_address)
         node.jumps_indirectly ? value_origin(&walker->tracker, effect.target) : NULL;
     if (load)
         node.table = add_table(walker, load, effect.target);
-    id_map_put(&walker->graph->node_by_address, link_address, (uint32_t)walker->graph->nodes.count);
+    *mark_at(walker->graph, link_address) =
+        BYTE_STARTS_FIRST_NODE + (uint32_t)walker->graph->nodes.count;
     vec_push(&walker->graph->nodes, node);
     return node.goes_on ? link_address + node.size : node.branch_link_address;
 }
@@ -276,7 +297,6 @@ bool flow_graph_build(struct flow_graph *graph, struct code_reader *reader,
     reader->decoded_count += walker.entries_read;
     value_tracker_free(&walker.tracker);
     vec_free(&walker.waiting);
-    id_map_free(&walker.starts);
     id_map_free(&walker.table_by_address);
     id_map_free(&walker.mentioned);
     vec_free(&walker.label_tables);
@@ -290,5 +310,5 @@ void flow_graph_free(struct flow_graph *graph)
     vec_free(&graph->tables);
     vec_free(&graph->pieces);
     vec_free(&graph->nodes);
-    id_map_free(&graph->node_by_address);
+    vec_free(&graph->byte_marks);
 }

@@ -24,10 +24,16 @@ struct flow_node {
     bool jumps_indirectly;
 };
 
+enum byte_mark {
+    BYTE_STARTS_NOTHING,
+    BYTE_STARTS_INSTRUCTION,
+    BYTE_STARTS_FIRST_NODE, /* and so on for the others */
+};
+
 struct flow_graph {
     VEC(struct code_piece) pieces;
     VEC(struct flow_node) nodes; /* the instructions that can be reached */
-    struct id_map node_by_address;
+    u32_vec byte_marks;          /* for each byte of the pieces: enum byte_mark */
     VEC(struct jump_table) tables;
 };
 
@@ -35,3 +41,6 @@ struct flow_graph {
 bool flow_graph_build(struct flow_graph *graph, struct code_reader *reader,
                       struct code_piece function);
 void flow_graph_free(struct flow_graph *graph);
+
+/* NO_ID if none starts there. */
+uint32_t flow_graph_node_at(const struct flow_graph *graph, uint64_t link_address);

@@ -1,5 +1,6 @@
 #include "symbolize/code/interpreter_code.h"
 
+#include "core/base/sort.h"
 #include "symbolize/code/flow_graph.h"
 
 enum {
@@ -38,11 +39,6 @@ struct division {
     uint64_t steps;
 };
 
-static uint32_t node_at(const struct flow_graph *graph, uint64_t link_address)
-{
-    return id_map_get(&graph->node_by_address, link_address);
-}
-
 static void reach(struct division *division, uint32_t node)
 {
     division->steps++;
@@ -80,7 +76,7 @@ static bool walk_handler(struct division *division, uint32_t handler)
             dispatches = true;
         else
             vec_foreach (target, &graph->tables.items[node->table].targets)
-                reach(division, node_at(graph, *target));
+                reach(division, flow_graph_node_at(graph, *target));
     }
     return dispatches;
 }
@@ -124,7 +120,7 @@ static void list_handlers(struct division *division, const struct jump_table *ta
                           struct interpreter_code *interpreter)
 {
     vec_foreach (target, &table->targets) {
-        const uint32_t node = node_at(division->graph, *target);
+        const uint32_t node = flow_graph_node_at(division->graph, *target);
         if (node != NO_ID && division->nodes[node].handler == NO_ID) {
             division->nodes[node].handler = (uint32_t)division->handlers.count;
             if (*target == table->default_link_address)
@@ -143,7 +139,7 @@ static bool is_dispatch_table(struct division *division, const struct jump_table
     size_t count = 0;
     division->visit++;
     vec_foreach (target, &table->targets) {
-        const uint32_t node = node_at(division->graph, *target);
+        const uint32_t node = flow_graph_node_at(division->graph, *target);
         if (node == NO_ID || division->nodes[node].visit == division->visit)
             continue;
         division->nodes[node].visit = division->visit;
@@ -152,11 +148,9 @@ static bool is_dispatch_table(struct division *division, const struct jump_table
     return 2 * count > division->handlers.count;
 }
 
-static int compare_code(const void *left, const void *right)
+static uint64_t start_of(const void *code)
 {
-    const struct owned_code *a = left;
-    const struct owned_code *b = right;
-    return COMPARE(a->link_address, b->link_address);
+    return ((const struct owned_code *)code)->link_address;
 }
 
 static void keep_code(const struct division *division, struct interpreter_code *interpreter)
@@ -168,7 +162,7 @@ static void keep_code(const struct division *division, struct interpreter_code *
                  (struct owned_code){node->link_address, node->link_address + node->size,
                                      division->nodes[i].owners});
     }
-    vec_sort(&interpreter->code, compare_code);
+    vec_sort_by_key(&interpreter->code, start_of);
     vec_foreach (piece, &graph->pieces)
         vec_push(&interpreter->pieces, *piece);
 }
@@ -189,8 +183,9 @@ static bool try_table(struct interpreter_code *interpreter, const struct flow_gr
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct flow_node *node = &graph->nodes.items[i];
         nodes[i] = (struct node_state){
-            .next = node->goes_on ? node_at(graph, node->link_address + node->size) : NO_ID,
-            .branch = node_at(graph, node->branch_link_address),
+            .next =
+                node->goes_on ? flow_graph_node_at(graph, node->link_address + node->size) : NO_ID,
+            .branch = flow_graph_node_at(graph, node->branch_link_address),
             .handler = NO_ID};
     }
     list_handlers(&division, table, interpreter);
@@ -238,7 +233,9 @@ bool interpreter_code_find(struct interpreter_code *interpreter, struct code_rea
     }
     vec_sort(&ranked, compare_tables);
     bool is_found = false;
-    for (size_t i = 0; !is_found && i < MIN_OF(ranked.count, MAX_TRIED_TABLES); i++)
+    for (size_t i = 0; !is_found && i < MIN_OF(ranked.count, MAX_TRIED_TABLES) &&
+                       ranked.items[i].target_count >= MIN_LABEL_HANDLERS;
+         i++)
         is_found = try_table(interpreter, &graph, ranked.items[i].table, reader);
     vec_free(&ranked);
     return is_found;

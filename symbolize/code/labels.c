@@ -1,7 +1,6 @@
 #include "symbolize/code/labels.h"
 
 #include "symbolize/elf/debug_info.h"
-#include "symbolize/elf/dwarf/ranges.h"
 
 #include <dwarf.h>
 
@@ -54,33 +53,23 @@ static void scan(struct dw_unit *unit, struct visitor visitor)
     }
 }
 
-static bool holds_any(const struct dw_unit *unit, const u64_vec *link_addresses)
-{
-    link_ranges ranges = {0};
-    dw_entry_ranges(&unit->root, &ranges);
-    bool holds = false;
-    vec_foreach (range, &ranges)
-        vec_foreach (link_address, link_addresses)
-            holds |= *link_address >= range->start && *link_address < range->end;
-    vec_free(&ranges);
-    return holds;
-}
-
 static void scan_units(struct module *module, const u64_vec *link_addresses, struct visitor visitor)
 {
     const struct debug_info *info = link_addresses->count ? module_debug_info(module) : NULL;
     if (!info)
         return;
     CLEANUP(dw_reader_free) struct dw_reader reader = {0};
-    for (size_t i = 0; i < dw_file_unit_count(&info->file); i++) {
-        const struct dw_unit *root = dw_unit_root(&reader, &info->file, i);
-        struct dw_unit *unit = root && holds_any(root, link_addresses)
-                                   ? dw_unit_at(&reader, &info->file, root->offset)
+    u64_vec offsets = source_units_holding(info, link_addresses);
+    vec_foreach (offset, &offsets) {
+        uint64_t start;
+        struct dw_unit *unit = dw_file_find_unit(&info->file, *offset, &start)
+                                   ? dw_unit_at(&reader, &info->file, start)
                                    : NULL;
         CLEANUP(split_unit_close) struct split_unit split = {0};
         if (unit)
             scan(split_unit_open(&split, info, unit) ? split.unit : unit, visitor);
     }
+    vec_free(&offsets);
 }
 
 void labels_find(struct module *module, const u64_vec *link_addresses, struct string_pool *pool,

@@ -2,9 +2,8 @@
 
 #include "symbolize/code/instruction.h"
 #include "symbolize/code/module_code.h"
+#include "symbolize/code/x86_operation.h"
 #include "symbolize/machine/processes.h"
-
-#include <Zydis/Zydis.h>
 
 enum {
     MAX_SCANNED_SIZE = 1 << 20,
@@ -20,18 +19,9 @@ struct code {
     uint64_t link_bias;
 };
 
-struct x86_instruction {
-    ZydisDecodedInstruction head;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool decode_x86(const struct code *code, uint64_t file_offset, struct x86_instruction *out)
+static bool decode_x86(const struct code *code, uint64_t file_offset, struct x86_operation *out)
 {
-    const struct bytes bytes = code_span_from(code->span, file_offset);
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return bytes.size && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes.data, bytes.size,
-                                                             &out->head, out->operands));
+    return x86_operation_decode(code_span_from(code->span, file_offset), out);
 }
 
 static bool is_got_slot(const struct code *code, uint64_t link_address)
@@ -43,74 +33,53 @@ static bool is_got_slot(const struct code *code, uint64_t link_address)
     return false;
 }
 
-static bool reads_got(const struct code *code, const ZydisDecodedOperand *operand,
+static bool reads_got(const struct code *code, const struct x86_operand *operand,
                       uint64_t end_offset)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RIP &&
-           is_got_slot(code, end_offset + code->link_bias + (uint64_t)operand->mem.disp.value);
+    return operand->kind == X86_MEMORY && operand->base == X86_NEXT_ADDRESS &&
+           is_got_slot(code, end_offset + code->link_bias + (uint64_t)operand->number);
 }
 
-/* Zero for anything but a general register. */
-static uint32_t register_bit(const ZydisDecodedOperand *operand)
+static uint64_t constant_in(const struct site_scanner *scanner, const struct x86_operand *operand)
 {
-    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
-        return 0;
-    const ZydisRegister whole =
-        ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
-    return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
-               ? UINT32_C(1) << (whole - ZYDIS_REGISTER_RAX)
+    return x86_register_bit(operand) & scanner->constant_registers
+               ? scanner->constants[operand->base]
                : 0;
 }
 
-static uint64_t constant_in(const struct site_scanner *scanner, const ZydisDecodedOperand *operand)
-{
-    const uint32_t bit = register_bit(operand) & scanner->constant_registers;
-    return bit ? scanner->constants[__builtin_ctz(bit)] : 0;
-}
-
 static void pass_x86_instruction(struct site_scanner *scanner, const struct code *code,
-                                 const struct x86_instruction *instruction)
+                                 const struct x86_operation *operation)
 {
-    const ZydisMnemonic mnemonic = instruction->head.mnemonic;
-    const ZydisDecodedOperand *source = &instruction->operands[1];
-    scanner->file_offset += instruction->head.length;
+    const struct x86_operand *source = &operation->operands[1];
+    scanner->file_offset += operation->size;
     const bool loads_constant =
-        mnemonic == ZYDIS_MNEMONIC_MOV &&
-        (instruction->head.raw.imm[0].size == 64 || reads_got(code, source, scanner->file_offset) ||
-         (register_bit(source) & scanner->constant_registers));
-    const uint64_t value = instruction->head.raw.imm[0].size == 64 ? source->imm.value.u
-                                                                   : constant_in(scanner, source);
+        operation->mnemonic == ZYDIS_MNEMONIC_MOV &&
+        (operation->has_wide_immediate || reads_got(code, source, scanner->file_offset) ||
+         (x86_register_bit(source) & scanner->constant_registers));
+    const uint64_t value =
+        operation->has_wide_immediate ? (uint64_t)source->number : constant_in(scanner, source);
     /* An epilogue's pops do not reach the code that happens to follow it. */
-    for (size_t i = 0; mnemonic != ZYDIS_MNEMONIC_POP && i < instruction->head.operand_count; i++)
-        if (instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            scanner->constant_registers &= ~register_bit(&instruction->operands[i]);
-    const uint32_t loaded = loads_constant ? register_bit(&instruction->operands[0]) : 0;
+    if (operation->mnemonic != ZYDIS_MNEMONIC_POP)
+        scanner->constant_registers &= ~(uint32_t)operation->written_registers;
+    const uint32_t loaded = loads_constant ? x86_register_bit(&operation->operands[0]) : 0;
     scanner->constant_registers |= loaded;
     if (loaded)
         scanner->constants[__builtin_ctz(loaded)] = value;
-    if (mnemonic == ZYDIS_MNEMONIC_CALL)
+    if (operation->mnemonic == ZYDIS_MNEMONIC_CALL)
         scanner->constant_registers &= X86_CALLEE_SAVED;
 }
 
-/* The size of an instruction that cannot load a constant, found without its operands; or zero. */
-static size_t size_if_plain(const struct code *code, uint64_t file_offset)
+/* False if it is not valid. Where nothing that it does can matter, only its size is found. */
+static bool decode_next_x86(const struct site_scanner *scanner, const struct code *code,
+                            struct x86_operation *operation)
 {
-    const struct bytes bytes = code_span_from(code->span, file_offset);
+    const struct bytes bytes = code_span_from(code->span, scanner->file_offset);
     struct instruction usual;
-    if (x86_decode_usual(bytes, &usual) &&
-        (usual.size < SHORTEST_CONSTANT_LOAD || usual.flow != FLOW_NEXT))
-        return usual.size;
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
-    ZydisDecodedInstruction head;
-    if (!bytes.size ||
-        !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes.data, bytes.size, &head)))
-        return 0;
-    const bool is_pc_relative = head.raw.modrm.mod == 0 && head.raw.modrm.rm == 5;
-    return head.mnemonic == ZYDIS_MNEMONIC_MOV && (head.raw.imm[0].size == 64 || is_pc_relative)
-               ? 0
-               : head.length;
+    if (scanner->constant_registers || !x86_decode_usual(bytes, &usual) ||
+        usual.size >= SHORTEST_CONSTANT_LOAD)
+        return x86_operation_decode(bytes, operation);
+    *operation = (struct x86_operation){.mnemonic = ZYDIS_MNEMONIC_NOP, .size = usual.size};
+    return true;
 }
 
 static uint32_t arm64_word(const struct code *code, uint64_t file_offset)
@@ -182,20 +151,12 @@ static size_t scan_to(struct site_scanner *scanner, const struct code *code, uin
             pass_arm64_instruction(scanner, code);
         return 4;
     }
-    for (;;) {
-        const size_t plain =
-            scanner->constant_registers ? 0 : size_if_plain(code, scanner->file_offset);
-        struct x86_instruction next;
-        if (!plain && !decode_x86(code, scanner->file_offset, &next))
-            return 0;
-        const size_t size = plain ?: next.head.length;
-        if (file_offset < scanner->file_offset + size)
-            return size;
-        if (plain)
-            scanner->file_offset += plain;
-        else
-            pass_x86_instruction(scanner, code, &next);
+    for (struct x86_operation next; decode_next_x86(scanner, code, &next);) {
+        if (file_offset < scanner->file_offset + next.size)
+            return next.size;
+        pass_x86_instruction(scanner, code, &next);
     }
+    return 0;
 }
 
 /* Without a function to read from its start: a direct call within the code, or an indirect one. */
@@ -237,11 +198,11 @@ static const char *function_called(const struct code *code, uint64_t runtime_add
 static void inspect_x86(const struct code *code, uint64_t start, const struct site_scanner *scanner,
                         uint32_t constant_registers, struct site *site)
 {
-    struct x86_instruction branch;
+    struct x86_operation branch;
     if (!decode_x86(code, start, &branch))
         return;
-    site->is_linkage = reads_got(code, &branch.operands[0], start + branch.head.length);
-    site->is_constant = register_bit(&branch.operands[0]) & constant_registers;
+    site->is_linkage = reads_got(code, &branch.operands[0], start + branch.size);
+    site->is_constant = x86_register_bit(&branch.operands[0]) & constant_registers;
     if (site->is_constant)
         site->callee = function_called(code, constant_in(scanner, &branch.operands[0]));
 }
@@ -307,11 +268,11 @@ static uint64_t find_start(struct site_scanner *scanner, const struct code *code
     const uint64_t within = location->file_offset;
     const bool is_return = location->use == LOCATION_RETURN;
     /* Where the start is known, only a branch through a register needs what precedes it. */
-    struct x86_instruction branch;
+    struct x86_operation branch;
     if (!is_return && code->set != SET_ARM64 &&
         (location->flow == FLOW_CALL || location->flow == FLOW_JUMP ||
          location->flow == FLOW_CONDITIONAL || !decode_x86(code, within, &branch) ||
-         !register_bit(&branch.operands[0])))
+         !x86_register_bit(&branch.operands[0])))
         return within;
     const size_t size = scan_to(scanner, code, within);
     if (size && scanner->file_offset + (is_return ? size - 1 : 0) == within) {

@@ -240,6 +240,13 @@ void source_resolve(const struct debug_info *info, const u64_vec *link_addresses
     vec_free(&resolver.tasks);
 }
 
+static void visit_units(const struct dw_file *file, struct range_visitor visitor)
+{
+    CLEANUP(id_map_free) struct id_map indexed = {0};
+    visit_indexed_units(file, visitor, &indexed);
+    visit_other_units(file, visitor, &indexed);
+}
+
 static void list_range(void *coverage, struct link_range range, uint64_t unit)
 {
     (void)unit;
@@ -254,10 +261,7 @@ static uint64_t start_of(const void *code)
 struct source_coverage source_coverage_of(const struct debug_info *info)
 {
     struct source_coverage coverage = {0};
-    CLEANUP(id_map_free) struct id_map indexed = {0};
-    const struct range_visitor lister = {list_range, &coverage};
-    visit_indexed_units(&info->file, lister, &indexed);
-    visit_other_units(&info->file, lister, &indexed);
+    visit_units(&info->file, (struct range_visitor){list_range, &coverage});
     vec_sort_by_key(&coverage, start_of);
     for (size_t i = 1; i < coverage.count; i++)
         coverage.items[i].reach = MAX_OF(coverage.items[i].reach, coverage.items[i - 1].reach);
@@ -269,6 +273,45 @@ bool source_covers_any(const struct source_coverage *coverage, uint64_t first_li
 {
     const size_t count = vec_count_at_most(coverage, link_address, last_link_address);
     return count && coverage->items[count - 1].reach > first_link_address;
+}
+
+struct unit_search {
+    struct dw_queries queries;
+    struct id_map found;
+    u64_vec units;
+};
+
+static void note_holder(void *context, struct link_range range, uint64_t unit)
+{
+    struct unit_search *search = context;
+    if (!dw_queries_within(search->queries, range).count ||
+        id_map_get(&search->found, unit) != NO_ID)
+        return;
+    id_map_put(&search->found, unit, 0);
+    vec_push(&search->units, unit);
+}
+
+static uint64_t address_of(const void *query)
+{
+    return ((const struct dw_query *)query)->link_address;
+}
+
+static uint64_t itself(const void *number)
+{
+    return *(const uint64_t *)number;
+}
+
+u64_vec source_units_holding(const struct debug_info *info, const u64_vec *link_addresses)
+{
+    AUTO_FREE struct dw_query *queries = xcalloc(link_addresses->count, sizeof *queries);
+    for (size_t i = 0; i < link_addresses->count; i++)
+        queries[i].link_address = link_addresses->items[i];
+    struct unit_search search = {.queries = {queries, link_addresses->count}};
+    vec_sort_by_key(&search.queries, address_of);
+    visit_units(&info->file, (struct range_visitor){note_holder, &search});
+    id_map_free(&search.found);
+    vec_sort_by_key(&search.units, itself);
+    return search.units;
 }
 
 void source_answers_free(struct source_answers *answers)

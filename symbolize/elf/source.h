@@ -35,6 +35,10 @@ void source_resolve(const struct debug_info *info, const u64_vec *link_addresses
 
 void source_answers_free(struct source_answers *answers);
 
+/* The offsets, in order, of the units that cover any of the addresses. The caller frees the list.
+ */
+u64_vec source_units_holding(const struct debug_info *info, const u64_vec *link_addresses);
+
 struct covered_code {
     uint64_t link_address;
     uint64_t reach; /* the furthest end of this range and of those before it */

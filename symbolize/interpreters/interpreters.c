@@ -6,7 +6,6 @@
 enum {
     HOT_PERCENT = 1,
     MAX_INTERPRETERS = 32,
-    EXAMINED_AHEAD = 8, /* for each job */
     MAX_WORK = 1 << 22, /* instructions decoded, in all */
 };
 
@@ -116,18 +115,44 @@ static candidates find_candidates(const struct draft *draft)
 
 struct examination {
     struct candidate candidate;
-    struct code_reader reader; /* without a module if the function was known already */
+    struct code_reader reader; /* without a module until it has been made */
     struct known_interpreter found;
     bool is_interpreter;
 };
 
-static void examine(void *examinations, size_t index)
+/* Threads go through the candidates in order, until they are sure to have reached a limit. */
+struct search {
+    const struct interpreter_cache *cache;
+    struct examination *all;
+    atomic_size_t found_count;
+    _Atomic uint64_t least_work;
+};
+
+static void examine(struct examination *it)
 {
-    struct examination *it = (struct examination *)examinations + index;
-    it->is_interpreter =
-        it->reader.module &&
-        interpreter_code_find(&it->found.code, &it->reader,
-                              code_piece_at(&it->reader, it->candidate.link_address));
+    it->reader.module = it->candidate.module;
+    it->is_interpreter = interpreter_code_find(
+        &it->found.code, &it->reader, code_piece_at(&it->reader, it->candidate.link_address));
+}
+
+static void examine_ahead(void *context, size_t index)
+{
+    struct search *search = context;
+    struct examination *it = &search->all[index];
+    if (search->found_count >= MAX_INTERPRETERS || search->least_work > MAX_WORK)
+        return;
+    const uint32_t id = id_map_get(&search->cache->function_index,
+                                   function_key(it->candidate.module, it->candidate.link_address));
+    if (id != NO_ID) {
+        search->found_count += search->cache->by_function.items[id] != NULL;
+        return;
+    }
+    examine(it);
+    uint64_t work = it->reader.decoded_count;
+    vec_foreach (callee, &it->reader.callees)
+        work -= callee->decoded_count;
+    search->least_work += work;
+    search->found_count += it->is_interpreter;
 }
 
 /* Takes over what was found. NULL if it is no interpreter, or the work allowed was used up. */
@@ -138,6 +163,8 @@ static struct known_interpreter *conclude(struct interpreter_cache *cache, struc
     const uint32_t id = id_map_get(&cache->function_index, key);
     if (id != NO_ID || cache->work > MAX_WORK)
         return id == NO_ID ? NULL : cache->by_function.items[id];
+    if (!it->reader.module)
+        examine(it);
     cache->work += it->reader.decoded_count;
     vec_foreach (callee, &it->reader.callees) {
         const uint64_t callee_key = function_key(module, callee->link_address);
@@ -155,26 +182,18 @@ static struct known_interpreter *conclude(struct interpreter_cache *cache, struc
 static void keep_interpreters(struct interpreter_cache *cache, struct thread_pool *threads,
                               candidates *all)
 {
-    const size_t batch_size = (size_t)EXAMINED_AHEAD * thread_pool_jobs(threads);
-    AUTO_FREE struct examination *batch = xcalloc(batch_size, sizeof *batch);
+    AUTO_FREE struct examination *examinations = xcalloc(all->count, sizeof *examinations);
+    for (size_t i = 0; i < all->count; i++)
+        examinations[i].candidate = all->items[i];
+    struct search search = {.cache = cache, .all = examinations, .least_work = cache->work};
+    thread_pool_for(threads, all->count, examine_ahead, &search);
     size_t kept = 0;
-    for (size_t first = 0; first < all->count && kept < MAX_INTERPRETERS; first += batch_size) {
-        const size_t count = MIN_OF(batch_size, all->count - first);
-        for (size_t i = 0; i < count; i++) {
-            const struct candidate next = all->items[first + i];
-            const uint64_t key = function_key(next.module, next.link_address);
-            const bool is_due =
-                cache->work <= MAX_WORK && id_map_get(&cache->function_index, key) == NO_ID;
-            batch[i] = (struct examination){next, .reader.module = is_due ? next.module : NULL};
-        }
-        thread_pool_for(threads, count, examine, batch);
-        for (struct examination *it = batch; it < batch + count; it++) {
-            if (kept < MAX_INTERPRETERS && (it->candidate.known = conclude(cache, it)))
-                all->items[kept++] = it->candidate;
-            if (it->is_interpreter)
-                interpreter_code_free(&it->found.code);
-            code_reader_free(&it->reader);
-        }
+    for (struct examination *it = examinations; it < examinations + all->count; it++) {
+        if (kept < MAX_INTERPRETERS && (it->candidate.known = conclude(cache, it)))
+            all->items[kept++] = it->candidate;
+        if (it->is_interpreter)
+            interpreter_code_free(&it->found.code);
+        code_reader_free(&it->reader);
     }
     all->count = kept;
 }
