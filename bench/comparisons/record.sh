@@ -8,13 +8,25 @@ measure tracer "tracer record $settings -- true"
 measure perf "perf record -o perf.data $settings -- true"
 figure "tracer's share of perf's time" "$(elapsed tracer) / $(elapsed perf)"
 
+# record_by TOOL OPTION...: native is tracer without script frames, which perf lacks.
+record_by() {
+    local tool=$1
+    shift
+    # shellcheck disable=SC2086
+    case $tool in
+    tracer) tracer record -q $settings "$@" ;;
+    native) tracer record -q --scripts none $settings "$@" ;;
+    perf) perf record -q $settings "$@" ;;
+    esac
+}
+
 # How much lies above the root changes from run to run, with the stack's random place.
 echo "Size of 3 s of CPython at 4 kHz"
 # shellcheck disable=SC2086
 for _ in $(seq "${RUNS:-5}"); do
-    tracer record $settings -F 4000 -- $workload 3 2>/dev/null
-    tracer record -o native.data --scripts none $settings -F 4000 -- $workload 3 2>/dev/null
-    perf record -q -z -o perf.data $settings -F 4000 -- $workload 3
+    record_by tracer -o tracer.data -F 4000 -- $workload 3
+    record_by native -o native.data -F 4000 -- $workload 3
+    record_by perf -z -o perf.data -F 4000 -- $workload 3
     for tool in tracer native perf; do
         samples=$(perf script -i $tool.data -F tid -G | wc -l)
         [ "$samples" = "$(samples_in $tool.data)" ]
@@ -30,27 +42,28 @@ figure "tracer's share of perf's size" "$(mean_bytes tracer) / $(mean_bytes perf
 figure "the same for native" "$(mean_bytes native) / $(mean_bytes perf)"
 
 # The program times itself, so that starting the recorder does not count. The differences are smaller
-# than a shared machine's drift, so the commands take many short turns.
+# than a shared machine's drift, so the commands take many short turns, and the best of each is shown.
 echo "Slowdown of CPython"
 for _ in $(seq $((5 * ${RUNS:-5}))); do
     $workload --rounds 100 >>alone.times
     for rate in 1000 10000; do
-        for tool in tracer perf; do
+        for tool in tracer native perf; do
             # shellcheck disable=SC2086
-            $tool record $settings -F $rate -o out.data -- $workload --rounds 100 \
-                >>$tool-$rate.times 2>/dev/null
+            record_by $tool -F $rate -o out.data -- $workload --rounds 100 >>$tool-$rate.times
             tracer report -i out.data --json | jq .lost >>$tool-$rate.lost
             rm out.data
         done
     done
 done
+best() { jq -s min "$1.times"; }
 median() { jq -s 'sort | .[length / 2 | floor]' "$1.times"; }
 for rate in 1000 10000; do
-    for tool in tracer perf; do
-        printf '  %-6s at %5d Hz: %+5.1f%% on %.3f s, %d samples lost\n' $tool $rate \
-            "$(jq -n "100 * ($(median $tool-$rate) / $(median alone) - 1)")" "$(median alone)" \
+    for tool in tracer native perf; do
+        printf '  %-6s at %5d Hz: best %+5.1f%% on %.3f s, median %+5.1f%%, %d samples lost\n' \
+            $tool $rate "$(jq -n "100 * ($(best $tool-$rate) / $(best alone) - 1)")" "$(best alone)" \
+            "$(jq -n "100 * ($(median $tool-$rate) / $(median alone) - 1)")" \
             "$(jq -s add $tool-$rate.lost)"
     done
-    figure "time under tracer over time under perf" \
-        "$(median tracer-$rate) / $(median perf-$rate)"
+    figure "best time under tracer over that under perf" "$(best tracer-$rate) / $(best perf-$rate)"
+    figure "the same for native" "$(best native-$rate) / $(best perf-$rate)"
 done
