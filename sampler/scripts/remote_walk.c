@@ -87,14 +87,16 @@ bool walk_read(struct walk *walk, uint64_t runtime_address, void *data, uint32_t
         memcpy(data, remote->stack.data + depth, size);
         return true;
     }
-    const uint64_t offset = runtime_address % REMOTE_PAGE_SIZE;
-    if (offset + size > REMOTE_PAGE_SIZE)
-        return walk_probe(walk, runtime_address, data, size);
-    const uint8_t *page =
-        runtime_address > offset ? find_page(remote, runtime_address - offset) : NULL;
-    if (page)
-        memcpy(data, page + offset, size);
-    else
-        memset(data, 0, size);
-    return page != NULL;
+    for (uint32_t done = 0, part; done < size; done += part) {
+        const uint64_t offset = (runtime_address + done) % REMOTE_PAGE_SIZE;
+        const uint64_t start = runtime_address + done - offset;
+        const uint8_t *page = start ? find_page(remote, start) : NULL;
+        if (!page) {
+            memset(data, 0, size);
+            return false;
+        }
+        part = MIN_OF(size - done, (uint32_t)(REMOTE_PAGE_SIZE - offset));
+        memcpy((uint8_t *)data + done, page + offset, part);
+    }
+    return true;
 }

@@ -34,6 +34,13 @@ struct {
     __type(value, uint8_t);
 } announced SEC(".maps");
 
+enum {
+    RECENT_ANNOUNCEMENTS = 1 << 10
+};
+
+/* Some of those keys, to spare most frames a call into the kernel. */
+static uint64_t recently_announced[RECENT_ANNOUNCEMENTS];
+
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __type(key, uint32_t); /* a CPU; the loader says how many there are */
@@ -50,12 +57,22 @@ static long identify_step(uint32_t turn, struct walk *const *context)
 {
     struct walk *walk = *context;
     struct walked_frame *frame = walk_frame(walk, turn);
+    const struct walked_frame *callee = walk_frame(walk, turn - 1);
+    if (turn && frame->holder == callee->holder) {
+        frame->code = callee->code;
+        frame->fingerprint = callee->fingerprint;
+        return WALK_GO_ON;
+    }
     if (walk->result.interpreter.language == 0)
         python_identify(walk, frame);
     else
         lua_identify(walk, frame);
     const uint64_t key =
         walk_mix(walk_mix(frame->code, frame->fingerprint), (uint32_t)walk->result.pid);
+    uint64_t *recent = &recently_announced[key % RECENT_ANNOUNCEMENTS];
+    if (*recent == key)
+        return WALK_GO_ON;
+    *recent = key;
     if (!bpf_map_lookup_elem(&announced, &key)) {
         bpf_map_update_elem(&announced, &key, &(uint8_t){0}, BPF_ANY);
         walk->found = 1;
@@ -87,7 +104,7 @@ static __always_inline void walk_language(struct walk *walk, uint32_t language)
                         ? ids_in(interpreter->namespace_device, interpreter->namespace_inode).pid
                         : (uint32_t)result->tid;
     key = (uint64_t)result->tid << 32 | language;
-    const struct walk_hint *hint = bpf_map_lookup_elem(&hints, &key);
+    struct walk_hint *hint = bpf_map_lookup_elem(&hints, &key);
     walk->hint = hint ? *hint : (struct walk_hint){0};
     if (language == 0)
         python_walk(walk);
@@ -95,7 +112,10 @@ static __always_inline void walk_language(struct walk *walk, uint32_t language)
         lua_walk(walk);
     if (result->status == WALK_FOREIGN)
         return;
-    bpf_map_update_elem(&hints, &key, &walk->hint, BPF_ANY);
+    if (hint)
+        *hint = walk->hint;
+    else
+        bpf_map_update_elem(&hints, &key, &walk->hint, BPF_ANY);
 
     walk->found = bpf_ringbuf_query(&results, BPF_RB_AVAIL_DATA) > WALK_RING_SIZE / 2;
     WALK_REPEAT(result->frame_count, identify_step, walk);

@@ -39,19 +39,28 @@ enum {
     LUA_MAX_SKIPPED_SEARCHES = 31,
 };
 
-static inline bool lua_call_is_script(struct walk *walk, uint64_t call)
+static inline bool lua_is_script_call(const struct walk *walk, uint16_t status)
 {
-    const struct interpreter *interpreter = &walk->result.interpreter;
-    const bool has_bit = walk_byte(walk, call + interpreter->lua.call_status) & LUA_CALL_KIND;
-    return has_bit == (interpreter->minor_version == 3);
+    return ((status & LUA_CALL_KIND) != 0) == (walk->result.interpreter.minor_version == 3);
+}
+
+/* Returns the call's status, which is its last field. */
+static inline uint16_t lua_load_call(struct walk *walk, uint64_t call)
+{
+    const uint32_t status_offset = walk->result.interpreter.lua.call_status;
+    walk_load(walk, call, status_offset + (uint32_t)sizeof(uint16_t));
+    return (uint16_t)walk_field(walk, status_offset);
 }
 
 /* Zero if the value has another tag. */
 static inline uint64_t lua_object_at(struct walk *walk, uint64_t value, uint8_t tag)
 {
-    return walk_byte(walk, value + LUA_VALUE_TAG) == (tag | LUA_TAG_COLLECTABLE)
-               ? walk_word(walk, value)
-               : 0;
+    struct {
+        uint64_t object;
+        uint8_t tag;
+    } read;
+    walk_read(walk, value, &read, LUA_VALUE_TAG + 1);
+    return read.tag == (tag | LUA_TAG_COLLECTABLE) ? read.object : 0;
 }
 
 /* As in struct running_state; zero unless this thread runs the state. */
@@ -98,11 +107,11 @@ static inline long lua_resume_step(uint32_t turn, struct walk *const *context)
     struct walk *walk = *context;
     walk->limit = walk->found;
     const uint64_t call = walk_word(walk, walk->position + LUA_STATE_CALL);
-    if (lua_call_is_script(walk, call)) {
+    if (lua_is_script_call(walk, lua_load_call(walk, call))) {
         walk->position = 0;
         return WALK_STOP;
     }
-    const uint64_t function = walk_word(walk, call + LUA_CALL_FUNCTION);
+    const uint64_t function = walk_field(walk, LUA_CALL_FUNCTION);
     const uint64_t wrapper = lua_object_at(walk, function, LUA_TAG_C_CLOSURE);
     const uint64_t resumed = lua_object_at(
         walk, wrapper ? wrapper + LUA_CLOSURE_UPVALUES : function + LUA_VALUE_SIZE, LUA_TAG_THREAD);
@@ -117,10 +126,15 @@ static inline long lua_search_step(uint32_t turn, struct walk *const *context)
 {
     struct walk *walk = *context;
     const uint64_t slot = walk->result.stack_pointer + turn * sizeof(uint64_t);
-    uint64_t word;
-    uint8_t tag;
-    if (slot >= walk->limit || !walk_read(walk, slot, &word, sizeof word))
+    if (slot >= walk->limit)
         return WALK_STOP;
+    /* A piece ends where a page may, so it is readable if its first word is. */
+    const uint32_t in_piece = slot % WALK_OBJECT_SIZE;
+    if ((turn == 0 || in_piece < sizeof slot) &&
+        !walk_load(walk, slot, WALK_OBJECT_SIZE - in_piece))
+        return WALK_STOP;
+    const uint64_t word = walk_field(walk, slot - walk->object_runtime_address);
+    uint8_t tag;
     if (word % sizeof word || word >> 16 == 0 || word >> 48 || word == walk->position ||
         word - slot + LUA_MAX_STACK_DISTANCE / 16 < LUA_MAX_STACK_DISTANCE / 8 ||
         !walk_probe(walk, word + LUA_OBJECT_TAG, &tag, sizeof tag) || tag != LUA_TAG_THREAD ||
@@ -175,10 +189,14 @@ static inline long lua_enter_state(struct walk *walk)
         return walk_end(walk, WALK_DONE);
     walk->limit = walk->found;
     walk->position = walk_word(walk, walk->outer_position + LUA_STATE_CALL);
+    walk->found = walk_word(walk, walk->outer_position + LUA_STATE_GLOBAL);
     return WALK_GO_ON;
 }
 
-/* `position` is the next call of the state `outer_position`, or zero between states. */
+/*
+ * `position` is the next call of the state `outer_position`, or zero between states. `found` is
+ * that state's global one.
+ */
 static inline long lua_call_step(uint32_t turn, struct walk *const *context)
 {
     struct walk *walk = *context;
@@ -187,25 +205,24 @@ static inline long lua_call_step(uint32_t turn, struct walk *const *context)
     const uint64_t call = walk->position;
     if (!call)
         return lua_enter_state(walk);
-    walk->position = walk_word(walk, call + LUA_CALL_PREVIOUS);
+    const uint16_t status = lua_load_call(walk, call);
+    walk->position = walk_field(walk, LUA_CALL_PREVIOUS);
     if (!walk->position) {
         walk_mark(walk, WALKED_FIRST | WALKED_COROUTINE_START | WALKED_WITHOUT_CALLER);
         return call - walk->outer_position < LUA_STATE_SIZE ? WALK_GO_ON
                                                             : walk_end(walk, WALK_UNSOUND);
     }
-    uint16_t status;
-    walk_read(walk, call + interpreter->lua.call_status, &status, sizeof status);
     if (status & (is_5_3 ? 256 : 128))
         walk_mark(walk, WALKED_FINALIZER);
     if (status & (is_5_3 ? 4 : 8)) /* in a hook */
         walk_mark(walk, WALKED_WITHOUT_CALLER);
-    if (!lua_call_is_script(walk, call)) {
+    if (!lua_is_script_call(walk, status)) {
         walk_mark(walk, WALKED_FIRST | WALKED_WITHOUT_CALLER);
         walk->pending_flags = WALKED_IN_NATIVE_CALL;
         return WALK_GO_ON;
     }
     const uint64_t closure =
-        lua_object_at(walk, walk_word(walk, call + LUA_CALL_FUNCTION), LUA_TAG_CLOSURE);
+        lua_object_at(walk, walk_field(walk, LUA_CALL_FUNCTION), LUA_TAG_CLOSURE);
     /* A call that is returning has a result in place of its function. */
     if (!closure)
         return turn == 1 ? WALK_GO_ON : walk_end(walk, WALK_UNSOUND);
@@ -213,8 +230,8 @@ static inline long lua_call_step(uint32_t turn, struct walk *const *context)
         return WALK_STOP;
     struct walked_frame *walked = walk_frame(walk, walk->result.frame_count++);
     *walked = (struct walked_frame){.holder = closure, .flags = walk->pending_flags};
-    walked->context = walk_word(walk, walk->outer_position + LUA_STATE_GLOBAL);
-    walked->instruction = walk_word(walk, call + interpreter->lua.call_instruction);
+    walked->context = walk->found;
+    walked->instruction = walk_field(walk, interpreter->lua.call_instruction);
     walked->flags |= (status & (is_5_3 ? 8 : 4) ? WALKED_FIRST : 0) |
                      (status & LUA_CALL_IS_TAIL ? WALKED_WITHOUT_CALLER : 0);
     walk->pending_flags = 0;
@@ -251,11 +268,12 @@ static inline void lua_identify(struct walk *walk, struct walked_frame *frame)
     const struct lua_layout *layout = &interpreter->lua;
     const uint64_t proto = frame->code ?: walk_word(walk, frame->holder + LUA_CLOSURE_PROTO);
     frame->code = 0;
-    if (walk_byte(walk, proto + LUA_OBJECT_TAG) != (interpreter->minor_version == 3 ? 9 : 10))
+    walk_load(walk, proto, layout->proto_source + (uint32_t)sizeof(uint64_t));
+    if ((uint8_t)walk_field(walk, LUA_OBJECT_TAG) != (interpreter->minor_version == 3 ? 9 : 10))
         return;
-    uint64_t hash = walk_mix(walk_word(walk, proto + layout->proto_line),
-                             walk_word(walk, proto + LUA_PROTO_SIZES));
-    hash = walk_mix(hash, walk_word(walk, proto + layout->proto_source));
-    frame->fingerprint = (uint32_t)walk_mix(hash, walk_word(walk, proto + layout->proto_code));
+    uint64_t hash =
+        walk_mix(walk_field(walk, layout->proto_line), walk_field(walk, LUA_PROTO_SIZES));
+    hash = walk_mix(hash, walk_field(walk, layout->proto_source));
+    frame->fingerprint = (uint32_t)walk_mix(hash, walk_field(walk, layout->proto_code));
     frame->code = proto;
 }

@@ -1,6 +1,7 @@
 #include "sampler/scripts/python/layout.h"
 
 #include "core/base/cursor.h"
+#include "sampler/scripts/python/walk.h"
 
 enum {
     FIRST_MINOR = 11,
@@ -85,6 +86,21 @@ static bool take_known_offsets(struct live_module *module, uint32_t minor,
     return true;
 }
 
+static bool fits_walk(const struct python_layout *layout)
+{
+    const uint32_t frame_words[] = {layout->frame_previous, layout->frame_code,
+                                    layout->frame_globals, layout->frame_instruction};
+    const uint32_t code_words[] = {layout->object_type, layout->object_size, layout->code_file,
+                                   layout->code_name, layout->code_line};
+    bool fits = python_frame_extent(layout) <= WALK_OBJECT_SIZE &&
+                python_code_extent(layout) <= WALK_OBJECT_SIZE;
+    for (size_t i = 0; i < ARRAY_COUNT(frame_words); i++)
+        fits &= frame_words[i] + sizeof(uint64_t) <= python_frame_extent(layout);
+    for (size_t i = 0; i < ARRAY_COUNT(code_words); i++)
+        fits &= code_words[i] + sizeof(uint64_t) <= python_code_extent(layout);
+    return fits;
+}
+
 bool python_describe(struct live_module *module, struct interpreter *interpreter,
                      struct error *error)
 {
@@ -114,7 +130,8 @@ bool python_describe(struct live_module *module, struct interpreter *interpreter
     interpreter->signature_runtime_address =
         interpreter->code_type_runtime_address + layout->object_type;
     interpreter->signature = live_module_symbol(module, "PyType_Type");
-    return (has_layout && interpreter->code_type_runtime_address && interpreter->signature) ||
+    return (has_layout && fits_walk(layout) && interpreter->code_type_runtime_address &&
+            interpreter->signature) ||
            error_set(error, ERROR_UNSUPPORTED, "this build of CPython 3.%u has an unknown layout",
                      minor);
 }

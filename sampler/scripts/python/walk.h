@@ -9,6 +9,17 @@ enum {
     PYTHON_REFERENCE_TAGS = 3,
 };
 
+/* These reach past the last field that a walk needs. */
+static inline uint32_t python_frame_extent(const struct python_layout *layout)
+{
+    return layout->frame_owner + 1;
+}
+
+static inline uint32_t python_code_extent(const struct python_layout *layout)
+{
+    return layout->code_lines + (uint32_t)sizeof(uint64_t);
+}
+
 /* The innermost frame of a thread state. Until 3.12, `cframe` gets its _PyCFrame. */
 static inline uint64_t python_frame_of(struct walk *walk, uint64_t state, uint64_t *cframe)
 {
@@ -67,10 +78,11 @@ static inline long python_frame_step(uint32_t turn, struct walk *const *context)
     const uint64_t frame = walk->position;
     if (!frame)
         return walk_end(walk, WALK_DONE);
-    if (!walk_read(walk, frame + layout->frame_previous, &walk->position, sizeof walk->position))
+    if (!walk_load(walk, frame, python_frame_extent(layout)))
         return walk_end(walk, WALK_UNSOUND);
+    walk->position = walk_field(walk, layout->frame_previous);
     /* In 3.11 this is `is_entry`, of a frame that has code. */
-    const uint8_t owner = walk_byte(walk, frame + layout->frame_owner);
+    const uint8_t owner = (uint8_t)walk_field(walk, layout->frame_owner);
     if (minor_version > 11 && owner >= PYTHON_FIRST_OWNER_IN_C)
         return python_end_run(walk, frame);
     if (walk->result.frame_count >= WALK_MAX_FRAMES)
@@ -78,9 +90,9 @@ static inline long python_frame_step(uint32_t turn, struct walk *const *context)
 
     struct walked_frame *walked = walk_frame(walk, walk->result.frame_count++);
     *walked = (struct walked_frame){0};
-    walked->holder = walk_word(walk, frame + layout->frame_code) & ~(uint64_t)PYTHON_REFERENCE_TAGS;
-    walked->context = walk_word(walk, frame + layout->frame_globals);
-    walked->instruction = walk_word(walk, frame + layout->frame_instruction);
+    walked->holder = walk_field(walk, layout->frame_code) & ~(uint64_t)PYTHON_REFERENCE_TAGS;
+    walked->context = walk_field(walk, layout->frame_globals);
+    walked->instruction = walk_field(walk, layout->frame_instruction);
     if (minor_version > 11 || !owner)
         return WALK_GO_ON;
     const uint64_t cframe = walk->outer_position;
@@ -96,8 +108,10 @@ static inline void python_walk(struct walk *walk)
     struct walk_hint *hint = &walk->hint;
     uint64_t cframe = 0;
     walk->result.frame_count = 0;
-    if (!hint->state_runtime_address ||
-        !python_frame_of(walk, hint->state_runtime_address, &cframe)) {
+    walk->position = hint->state_runtime_address
+                         ? python_frame_of(walk, hint->state_runtime_address, &cframe)
+                         : 0;
+    if (!walk->position) {
         walk->result.status = walk_has_signature(walk) ? WALK_DONE : WALK_FOREIGN;
         if (walk->result.status == WALK_FOREIGN)
             return;
@@ -116,8 +130,8 @@ static inline void python_walk(struct walk *walk)
             hint->searches_to_skip = ++hint->failed_searches > 64 && !old_state ? 15 : 0;
             return;
         }
+        walk->position = python_frame_of(walk, hint->state_runtime_address, &cframe);
     }
-    walk->position = python_frame_of(walk, hint->state_runtime_address, &cframe);
     walk->outer_position = cframe;
     walk->result.status = WALK_CUT;
     WALK_REPEAT(2 * WALK_MAX_FRAMES + 1, python_frame_step, walk);
@@ -130,12 +144,13 @@ static inline void python_identify(struct walk *walk, struct walked_frame *frame
     const struct python_layout *layout = &interpreter->python;
     const uint64_t code = frame->holder;
     frame->code = 0;
-    if (walk_word(walk, code + layout->object_type) != interpreter->code_type_runtime_address)
+    if (!walk_load(walk, code, python_code_extent(layout)) ||
+        walk_field(walk, layout->object_type) != interpreter->code_type_runtime_address)
         return;
-    uint64_t hash = walk_mix((uint32_t)walk_word(walk, code + layout->code_line),
-                             walk_word(walk, code + layout->code_name));
-    hash = walk_mix(hash, walk_word(walk, code + layout->code_file));
-    hash = walk_mix(hash, walk_word(walk, code + layout->code_lines));
-    frame->fingerprint = (uint32_t)walk_mix(hash, walk_word(walk, code + layout->object_size));
+    uint64_t hash = walk_mix((uint32_t)walk_field(walk, layout->code_line),
+                             walk_field(walk, layout->code_name));
+    hash = walk_mix(hash, walk_field(walk, layout->code_file));
+    hash = walk_mix(hash, walk_field(walk, layout->code_lines));
+    frame->fingerprint = (uint32_t)walk_mix(hash, walk_field(walk, layout->object_size));
     frame->code = code;
 }

@@ -12,6 +12,7 @@
 enum {
     WALK_MAX_FRAMES = 1024, /* a power of two, as is the next */
     WALK_MAX_STATES = 16,
+    WALK_OBJECT_SIZE = 256, /* likewise */
     WALK_LANGUAGES = 2,
 };
 
@@ -110,6 +111,8 @@ struct walk {
     uint32_t state_count;
     uint32_t pending_flags;
     struct running_state states[WALK_MAX_STATES];
+    uint64_t object_runtime_address;
+    uint8_t object[WALK_OBJECT_SIZE + sizeof(uint64_t)];
 
     struct walk_result result; /* its first four fields and the interpreter are given */
 };
@@ -153,6 +156,32 @@ static inline uint8_t walk_byte(struct walk *walk, uint64_t runtime_address)
     uint8_t byte;
     walk_read(walk, runtime_address, &byte, sizeof byte);
     return byte;
+}
+
+/*
+ * Reads an object for walk_field(), in place of the last. In BPF a read costs far more than its
+ * bytes do, and a walk that outlasts the sampling period makes the kernel skip samples.
+ */
+static inline bool walk_load(struct walk *walk, uint64_t runtime_address, uint32_t size)
+{
+    uint64_t last = size - 1;
+    __asm__ volatile("" : "+r"(last));
+    walk->object_runtime_address = runtime_address;
+    return walk_read(walk, runtime_address, walk->object, (last & (WALK_OBJECT_SIZE - 1)) + 1);
+}
+
+/* The word at that offset in the object. Its bytes beyond the object's size mean nothing. */
+static inline uint64_t walk_field(const struct walk *walk, uint64_t offset)
+{
+    __asm__ volatile("" : "+r"(offset));
+    const uint8_t *field = &walk->object[offset & (WALK_OBJECT_SIZE - 1)];
+#ifdef __bpf__
+    return *(const uint64_t *)field; /* a copy would go byte by byte */
+#else
+    uint64_t word;
+    __builtin_memcpy(&word, field, sizeof word);
+    return word;
+#endif
 }
 
 static inline long walk_end(struct walk *walk, enum walk_status status)
