@@ -1,6 +1,12 @@
 #include "symbolize/elf/debug_info.h"
 
 #include "core/base/text.h"
+#include "symbolize/elf/dwarf/unit_stream.h"
+
+static void take_fingerprint(void *stream)
+{
+    unit_stream_fingerprint(stream);
+}
 
 struct debug_info *debug_info_begin(const struct binary_search *search,
                                     const struct elf_image *binary, const struct elf_image *debug,
@@ -8,8 +14,21 @@ struct debug_info *debug_info_begin(const struct binary_search *search,
 {
     struct debug_info *info = xmalloc(sizeof *info);
     *info = (struct debug_info){.search = *search, .binary = binary, .threads = threads};
-    dw_file_begin(&info->file, debug, false, threads);
+    dw_file_prepare(&info->file, debug, false);
     return info;
+}
+
+void debug_info_start_fingerprint(struct debug_info *info)
+{
+    if (info->file.stream)
+        task_start(info->threads, &info->fingerprinting, take_fingerprint, info->file.stream);
+}
+
+void debug_info_start(struct debug_info *info)
+{
+    if (!info->has_started)
+        dw_file_start(&info->file, info->threads);
+    info->has_started = true;
 }
 
 /* A part that is absent or damaged stays empty. */
@@ -26,19 +45,26 @@ static void open_part(const struct debug_info *info, const struct elf_image *ima
     dw_file_close(file);
 }
 
+bool debug_info_is_in_one_file(const struct debug_info *info)
+{
+    return !info->file.expansions[DEBUG_ADDR].stored.expanded_size &&
+           !elf_image_section(info->file.image, ".gnu_debugaltlink").handle &&
+           !elf_image_section(info->file.image, ".debug_sup").handle;
+}
+
 bool debug_info_open_early(struct debug_info *info)
 {
     struct error ignored;
+    debug_info_start(info);
     /* Only sound DWARF is a reason to look for its other files, and to complain of them. */
-    return dw_file_open_early(&info->file, &ignored) && !info->file.sections.of[DEBUG_ADDR].size &&
-           !elf_image_section(info->file.image, ".gnu_debugaltlink").handle &&
-           !elf_image_section(info->file.image, ".debug_sup").handle;
+    return dw_file_open_early(&info->file, &ignored) && debug_info_is_in_one_file(info);
 }
 
 bool debug_info_finish(struct debug_info *info)
 {
     const struct binary_search *search = &info->search;
     struct error error;
+    debug_info_start(info);
     if (!dw_file_finish(&info->file, &error)) {
         notices_add(search->notices, "no lines or inlined functions for %s: %s",
                     path_base_name(search->path), error.message);
@@ -58,6 +84,7 @@ void debug_info_close(struct debug_info *info)
 {
     if (!info)
         return;
+    task_cancel(&info->fingerprinting);
     dw_file_close(&info->file);
     dw_file_close(&info->supplement);
     dw_file_close(&info->package);

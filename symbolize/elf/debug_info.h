@@ -12,16 +12,27 @@ struct debug_info {
     const struct elf_image *binary;
     struct thread_pool *threads;
     struct dw_file file;
+    bool has_started;
+    struct pool_task fingerprinting;
     struct elf_image *supplement_image; /* or NULL */
     struct dw_file supplement;
     struct elf_image *package_image; /* or NULL */
     struct dw_file package;
 };
 
-/* `debug` has the DWARF, and may be the binary. Decompression starts on `threads`. */
+/* `debug` has the DWARF, and may be the binary. */
 struct debug_info *debug_info_begin(const struct binary_search *search,
                                     const struct elf_image *binary, const struct elf_image *debug,
                                     struct thread_pool *threads);
+
+/* Decompression starts on its threads: now, or else when it is opened. */
+void debug_info_start(struct debug_info *info);
+
+/* Starts only on what it takes to check stored answers. */
+void debug_info_start_fingerprint(struct debug_info *info);
+
+/* Whether it needs no supplement and no split units. It need not be open. */
+bool debug_info_is_in_one_file(const struct debug_info *info);
 
 /*
  * Opens it far enough for source_resolve(), which can then work while a large section is still

@@ -131,7 +131,7 @@ bool source_answers_decode(struct bytes encoded, size_t address_count, uint64_t 
 }
 
 /* NULL if there are none to keep. Another build of tracer might answer differently. */
-static char *cache_name(const struct dw_file *file, const u64_vec *link_addresses)
+static char *cache_name(const struct dw_file *file, uint64_t key, const char *kind)
 {
     struct error ignored;
     struct elf_image *self = file->stream ? elf_image_open("/proc/self/exe", &ignored) : NULL;
@@ -140,10 +140,35 @@ static char *cache_name(const struct dw_file *file, const u64_vec *link_addresse
     if (!own.size)
         return NULL;
     const struct build_id_text text = build_id_format(&own);
-    return xasprintf(
-        "%s-%016" PRIx64 ".frames", build_id_format(&file->image->build_id).hex,
-        hash_combine(hash_bytes(text.hex, strlen(text.hex)),
-                     hash_bytes(link_addresses->items, link_addresses->count * sizeof(uint64_t))));
+    return xasprintf("%s-%016" PRIx64 ".%s", build_id_format(&file->image->build_id).hex,
+                     hash_combine(hash_bytes(text.hex, strlen(text.hex)), key), kind);
+}
+
+static char *name_of_answers(const struct dw_file *file, const u64_vec *link_addresses)
+{
+    return cache_name(file,
+                      hash_bytes(link_addresses->items, link_addresses->count * sizeof(uint64_t)),
+                      "frames");
+}
+
+/* A wrong guess costs only time, so the moment at which a recording ended will do to tell it by. */
+static char *name_of_note(const struct dw_file *file, const struct perf_metadata *metadata)
+{
+    return metadata->finished_wall_ns ? cache_name(file, metadata->finished_wall_ns, "seen") : NULL;
+}
+
+bool stored_answers_are_likely(const struct dw_file *file, const struct perf_metadata *metadata)
+{
+    AUTO_FREE char *name = name_of_note(file, metadata);
+    AUTO_BUFFER byte_buffer nothing = {0};
+    return name && user_cache_load(name, &nothing);
+}
+
+void stored_answers_note_recording(const struct dw_file *file, const struct perf_metadata *metadata)
+{
+    AUTO_FREE char *name = name_of_note(file, metadata);
+    if (name && !stored_answers_are_likely(file, metadata))
+        user_cache_store(name, NULL, 0);
 }
 
 static uint64_t fingerprint_of(const struct dw_file *file)
@@ -158,7 +183,7 @@ static uint64_t fingerprint_of(const struct dw_file *file)
 bool stored_answers_load(const struct dw_file *file, const u64_vec *link_addresses,
                          struct string_pool *pool, struct source_answers *answers)
 {
-    AUTO_FREE char *name = cache_name(file, link_addresses);
+    AUTO_FREE char *name = name_of_answers(file, link_addresses);
     AUTO_BUFFER byte_buffer stored = {0};
     if (!name || !user_cache_load(name, &stored))
         return false;
@@ -171,7 +196,7 @@ bool stored_answers_load(const struct dw_file *file, const u64_vec *link_address
 void stored_answers_save(const struct dw_file *file, const u64_vec *link_addresses,
                          const struct source_answers *answers)
 {
-    AUTO_FREE char *name = cache_name(file, link_addresses);
+    AUTO_FREE char *name = name_of_answers(file, link_addresses);
     if (!name || !user_cache_is_on())
         return;
     AUTO_BUFFER byte_buffer stored = {0};

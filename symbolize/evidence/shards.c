@@ -220,6 +220,10 @@ static void fetch_later_slots(const struct shards *shards)
         return;
     const struct slot *near = &shards->slots[shards->taken + DISTANCE];
     fetch_ahead(near + DISTANCE, sizeof *near);
+    if (near->result.early.unwound.progress == EARLY_GIVEN_UP) {
+        perf_record_fetch_ahead(shards->samples[shards->taken + DISTANCE]->record.bytes);
+        return;
+    }
     fetch_ahead(near->result.early.draft.entry.items, near->result.early.draft.entry.count);
     __builtin_prefetch(near->result.early.unwound.stack.items);
 }

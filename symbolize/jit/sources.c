@@ -23,9 +23,20 @@ static bool add_piece(struct jit_file *file, const struct jit_piece *piece)
     return true;
 }
 
+/* What another command of perf's has written may have come from tracer. */
+static bool is_straight_from_perf(const struct perf_file *recording)
+{
+    const struct perf_metadata *metadata = &recording->metadata;
+    return metadata->recorder_version && !text_starts_with(metadata->recorder_version, "tracer") &&
+           !metadata->is_packed && metadata->command_line.count > 1 &&
+           text_equal(metadata->command_line.items[1], "record");
+}
+
 void jit_files_from_recording(struct perf_file *recording, jit_file_list *files,
                               struct notices *notices)
 {
+    if (is_straight_from_perf(recording))
+        return;
     struct notices said_again_later = {0};
     struct perf_reader *reader = perf_reader_create(recording, &said_again_later);
     struct id_map file_by_number = {0};

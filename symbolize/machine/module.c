@@ -28,6 +28,7 @@ void module_destroy(struct module *module)
 {
     if (!module)
         return;
+    task_cancel(&module->symbol_reading);
     cfi_table_free(&module->eh_frame.table);
     cfi_table_free(&module->debug_frame.table);
     vec_free(&module->symbols);
@@ -90,9 +91,28 @@ static void begin_debug_info(struct module *module)
     const struct binary_search search = module_search(module);
     module->debug = find_debug_file(&search, module->image);
     const struct elf_image *image = module->debug ? module->debug : module->image;
-    if (elf_image_has_dwarf(image))
-        module->debug_info =
-            debug_info_begin(&search, module->image, image, module->sources->threads);
+    if (!elf_image_has_dwarf(image))
+        return;
+    module->debug_info = debug_info_begin(&search, module->image, image, module->sources->threads);
+    if (stored_answers_are_likely(&module->debug_info->file, search.metadata))
+        debug_info_start_fingerprint(module->debug_info);
+    else
+        debug_info_start(module->debug_info);
+}
+
+static void read_debug_symbols(void *context)
+{
+    struct module *module = context;
+    symbol_table_add(&module->symbols, module->debug);
+    symbol_table_finish(&module->symbols);
+}
+
+/* A debug file has the largest tables, and no other thread has a use for those parts of it. */
+static void begin_symbols(struct module *module)
+{
+    module->symbols_are_begun = true;
+    symbol_table_add(&module->symbols, module->image);
+    task_start(module->sources->threads, &module->symbol_reading, read_debug_symbols, module);
 }
 
 struct elf_image *module_image(struct module *module)
@@ -111,6 +131,8 @@ struct elf_image *module_image(struct module *module)
         module->image_is_absent = error.kind == ERROR_SYSTEM && error.errno_value == 0;
     } else if (module->kind == MODULE_FILE) {
         begin_debug_info(module);
+        if (module->debug && module->sources->threads && !module_go_table(module)->function_count)
+            begin_symbols(module);
     }
     return module->image;
 }
@@ -146,6 +168,10 @@ static void add_mini_debug_info(struct module *module)
 
 static void load_symbols(struct module *module)
 {
+    if (module->symbols_are_begun) {
+        task_finish(&module->symbol_reading);
+        return;
+    }
     if (module->kind == MODULE_VDSO)
         symbol_table_add_vdso(&module->symbols, module->image);
     else
@@ -197,29 +223,42 @@ static void prefetch_symbols(void *module)
     symbols(module);
 }
 
-void module_resolve_source(struct module *module, const u64_vec *link_addresses,
-                           struct string_pool *pool, struct source_answers *answers)
+/* Reads the units while a large section is still being inflated. */
+static bool resolve_early(struct module *module, const u64_vec *link_addresses,
+                          struct string_pool *pool, struct source_answers *answers)
 {
-    const bool is_early = module_image(module) && module->debug_info &&
-                          !module->debug_info_is_open && debug_info_open_early(module->debug_info);
-    if (!is_early) {
-        source_resolve(module_debug_info(module), link_addresses, pool, answers);
-        return;
-    }
     const size_t notice_count = module->notices.lines.count;
     struct pool_task prefetch;
     task_start(module->sources->threads, &prefetch, prefetch_symbols, module);
-    const struct dw_file *file = &module->debug_info->file;
-    const bool was_stored = stored_answers_load(file, link_addresses, pool, answers);
-    if (!was_stored)
-        source_resolve(module->debug_info, link_addresses, pool, answers);
+    source_resolve(module->debug_info, link_addresses, pool, answers);
     task_finish(&prefetch);
     if (!module_debug_info(module)) {
         source_answers_free(answers);
         source_resolve(NULL, link_addresses, pool, answers);
-    } else if (!was_stored && module->notices.lines.count == notice_count) {
-        stored_answers_save(file, link_addresses, answers);
+        return false;
     }
+    if (module->notices.lines.count == notice_count) {
+        stored_answers_save(&module->debug_info->file, link_addresses, answers);
+        stored_answers_note_recording(&module->debug_info->file, module->sources->metadata);
+    }
+    return true;
+}
+
+bool module_resolve_source(struct module *module, const u64_vec *link_addresses,
+                           struct string_pool *pool, struct source_answers *answers)
+{
+    struct debug_info *unopened =
+        module_image(module) && !module->debug_info_is_open ? module->debug_info : NULL;
+    if (unopened && debug_info_is_in_one_file(unopened) &&
+        stored_answers_load(&unopened->file, link_addresses, pool, answers)) {
+        stored_answers_note_recording(&unopened->file, module->sources->metadata);
+        return true;
+    }
+    if (unopened && debug_info_open_early(unopened))
+        return resolve_early(module, link_addresses, pool, answers);
+    const struct debug_info *info = module_debug_info(module);
+    source_resolve(info, link_addresses, pool, answers);
+    return info != NULL;
 }
 
 const struct elf_symbol *module_symbol(struct module *module, uint64_t link_address)

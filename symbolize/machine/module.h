@@ -67,6 +67,8 @@ struct module {
     struct debug_info *debug_info;
     struct go_table go_table;
     symbol_table symbols;
+    bool symbols_are_begun; /* by this task: */
+    struct pool_task symbol_reading;
     symbol_table stubs;
     relocated_words relocations;
     struct lazy_cfi eh_frame;
@@ -86,8 +88,11 @@ struct elf_image *module_image(struct module *module);
 /* NULL if there is no DWARF. */
 const struct debug_info *module_debug_info(struct module *module);
 
-/* source_resolve() with that. It is the quicker way if the DWARF has not been opened yet. */
-void module_resolve_source(struct module *module, const u64_vec *link_addresses,
+/*
+ * source_resolve() with that, and whether there is any. It is the quicker way if the DWARF has not
+ * been opened yet, and may leave it so.
+ */
+bool module_resolve_source(struct module *module, const u64_vec *link_addresses,
                            struct string_pool *pool, struct source_answers *answers);
 
 /* Without functions if it is not written in Go. */

@@ -72,12 +72,12 @@ static void name_kernel(struct namer *namer)
 }
 
 /* OCaml's DWARF has only lines. That of a function's first instruction is its definition's. */
-static void define_ocaml_functions(struct namer *namer, const struct debug_info *info)
+static void define_ocaml_functions(struct namer *namer)
 {
     struct module_names *names = namer->names;
     u64_vec starts = {0};
     u32_vec frames = {0};
-    for (size_t i = 0; info && i < names->locations.count; i++) {
+    for (size_t i = 0; i < names->locations.count; i++) {
         const struct frame_range range = namer->source.ranges.items[i];
         if (!range.count || namer->source.frames.items[range.first].definition.file)
             continue;
@@ -90,7 +90,8 @@ static void define_ocaml_functions(struct namer *namer, const struct debug_info 
         vec_push(&frames, range.first);
     }
     CLEANUP(source_answers_free) struct source_answers answers = {0};
-    source_resolve(starts.count ? info : NULL, &starts, &names->strings, &answers);
+    source_resolve(starts.count ? module_debug_info(names->module) : NULL, &starts, &names->strings,
+                   &answers);
     for (size_t i = 0; i < frames.count; i++)
         if (answers.ranges.items[i].count)
             namer->source.frames.items[frames.items[i]].definition =
@@ -105,13 +106,14 @@ static void read_source(struct namer *namer)
     u64_vec link_addresses = {0};
     vec_foreach (location, &names->locations)
         vec_push(&link_addresses, (*location)->link_address);
-    module_resolve_source(names->module, &link_addresses, &names->strings, &namer->source);
-    const struct debug_info *info = module_debug_info(names->module);
+    const bool has_dwarf =
+        module_resolve_source(names->module, &link_addresses, &names->strings, &namer->source);
     go_resolve(module_go_table(names->module), &link_addresses, &names->strings, &namer->source);
-    define_ocaml_functions(namer, info);
+    if (has_dwarf)
+        define_ocaml_functions(namer);
 
     namer->identifier.namesakes.symbols = &names->module->symbols;
-    for (size_t i = 0; info && i < link_addresses.count; i++) {
+    for (size_t i = 0; has_dwarf && i < link_addresses.count; i++) {
         const struct frame_range range = namer->source.ranges.items[i];
         const struct elf_symbol *symbol =
             range.count ? module_symbol(names->module, link_addresses.items[i]) : NULL;

@@ -1,5 +1,6 @@
 #include "symbolize/unwind/cfi.h"
 
+#include "core/base/sort.h"
 #include "symbolize/unwind/cfi_entry.h"
 
 #include <dwarf.h>
@@ -104,11 +105,9 @@ static struct cfi_function read_function(const struct cfi_table *table,
     return function;
 }
 
-static int compare_functions(const void *left, const void *right)
+static uint64_t address_of(const void *function)
 {
-    const struct cfi_function *a = left;
-    const struct cfi_function *b = right;
-    return COMPARE(a->link_address, b->link_address);
+    return ((const struct cfi_function *)function)->link_address;
 }
 
 static void index_functions(struct cfi_table *table)
@@ -133,7 +132,7 @@ static void index_functions(struct cfi_table *table)
             function.link_end > function.link_address)
             vec_push(&table->functions, function);
     }
-    vec_sort(&table->functions, compare_functions);
+    vec_sort_by_key(&table->functions, address_of);
 }
 
 void cfi_table_init(struct cfi_table *table, struct bytes section, uint64_t section_link_address,

@@ -43,8 +43,7 @@ static void list_units(struct dw_file *file)
     }
 }
 
-void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_split,
-                   struct thread_pool *threads)
+void dw_file_prepare(struct dw_file *file, const struct elf_image *image, bool is_split)
 {
     *file = (struct dw_file){.image = image};
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
@@ -55,12 +54,26 @@ void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_
         const struct stored_section stored = expansion->stored;
         if (i == DEBUG_INFO && !is_split && stored.coding == CODING_ZLIB &&
             stored.expanded_size >= MIN_STREAMED_SIZE && stored_section_is_plausible(&stored)) {
-            file->stream = unit_stream_open(&stored, &image->build_id, threads);
+            file->stream = unit_stream_open(&stored, &image->build_id);
             expansion->stored = (struct stored_section){0};
-        } else if (stored.coding != CODING_PLAIN) {
-            task_start(threads, &expansion->task, expand_section, expansion);
         }
     }
+}
+
+void dw_file_start(struct dw_file *file, struct thread_pool *threads)
+{
+    if (file->stream)
+        unit_stream_start(file->stream, threads);
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        if (file->expansions[i].stored.coding != CODING_PLAIN)
+            task_start(threads, &file->expansions[i].task, expand_section, &file->expansions[i]);
+}
+
+void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_split,
+                   struct thread_pool *threads)
+{
+    dw_file_prepare(file, image, is_split);
+    dw_file_start(file, threads);
 }
 
 static bool is_stream_damaged(const struct dw_file *file)

@@ -56,6 +56,10 @@ struct dw_file {
 void dw_file_begin(struct dw_file *file, const struct elf_image *image, bool is_split,
                    struct thread_pool *threads);
 
+/* The same in two steps. The first only finds the stored sections. */
+void dw_file_prepare(struct dw_file *file, const struct elf_image *image, bool is_split);
+void dw_file_start(struct dw_file *file, struct thread_pool *threads);
+
 /* Opens it far enough to read units, though not to list them. Fails if it meets damage. */
 bool dw_file_open_early(struct dw_file *file, struct error *error);
 

@@ -131,7 +131,7 @@ static void make_index(void *context)
 }
 
 struct unit_stream *unit_stream_open(const struct stored_section *section,
-                                     const struct build_id *build_id, struct thread_pool *threads)
+                                     const struct build_id *build_id)
 {
     struct unit_stream *stream = xmalloc(sizeof *stream);
     *stream = (struct unit_stream){
@@ -141,8 +141,12 @@ struct unit_stream *unit_stream_open(const struct stored_section *section,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_grown = PTHREAD_COND_INITIALIZER,
     };
-    task_start(threads, &stream->indexing, make_index, stream);
     return stream;
+}
+
+void unit_stream_start(struct unit_stream *stream, struct thread_pool *threads)
+{
+    task_start(threads, &stream->indexing, make_index, stream);
 }
 
 void unit_stream_close(struct unit_stream *stream)

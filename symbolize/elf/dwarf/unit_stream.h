@@ -11,7 +11,10 @@
 struct unit_stream;
 
 struct unit_stream *unit_stream_open(const struct stored_section *section,
-                                     const struct build_id *build_id, struct thread_pool *threads);
+                                     const struct build_id *build_id);
+
+/* Sets about the index. Before that, it has only its fingerprint. */
+void unit_stream_start(struct unit_stream *stream, struct thread_pool *threads);
 void unit_stream_close(struct unit_stream *stream);
 
 /* Waits for the whole index. NULL if the section is damaged, which voids all that was read. */

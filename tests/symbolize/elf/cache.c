@@ -42,6 +42,7 @@ Test(cache, changes_no_report)
     const char *first = cached_files();
     assert_contains(first, ".units");
     assert_contains(first, ".frames");
+    assert_contains(first, ".seen");
     cr_assert_str_eq(shell_ok("stat -c %%a " FOLDER).out, "700\n");
     assert_report(":", expected);
     cr_assert_str_eq(cached_files(), first, "they were made again, not used");
@@ -49,6 +50,7 @@ Test(cache, changes_no_report)
     static const char *const mishaps[] = {
         "rm " FOLDER "/*.frames",
         "rm " FOLDER "/*.units",
+        "rm " FOLDER "/*.seen",
         "truncate -s -9 " FOLDER "/*",
         "sed -i s/inner/wrong/ " FOLDER "/*.frames",
         "for file in " FOLDER "/*; do rm $file; mkfifo $file; done",
@@ -56,6 +58,17 @@ Test(cache, changes_no_report)
     };
     for (size_t i = 0; i < ARRAY_COUNT(mishaps); i++)
         assert_report(mishaps[i], expected);
+}
+
+/* Stored answers leave the DWARF closed, and a listing needs more than they hold. */
+Test(cache, leaves_the_sections_to_whoever_needs_them_later)
+{
+    const char *expected = record_large_program("");
+    const char *listing = shell_ok("tracer annotate outer 2>&1").out;
+    assert_contains(listing, "inlined.c");
+    assert_report(":", expected);
+    for (int i = 0; i < 2; i++)
+        cr_assert_str_eq(shell_ok(CACHED "tracer annotate outer 2>&1").out, listing);
 }
 
 Test(cache, serves_units_that_have_no_index_of_addresses)

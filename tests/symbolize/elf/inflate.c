@@ -88,11 +88,19 @@ static void check_unit(void *context, size_t index)
     unit_stream_release(reading->stream, start);
 }
 
+static struct unit_stream *start_stream(const struct stored_section *section,
+                                        struct thread_pool *threads)
+{
+    struct unit_stream *stream = unit_stream_open(section, &NO_BUILD_ID);
+    unit_stream_start(stream, threads);
+    return stream;
+}
+
 /* Returns whether the index came from the cache. */
 static bool check_units(const struct sample *sample, unsigned jobs, bool are_expected)
 {
     struct thread_pool *threads = thread_pool_create(jobs);
-    struct reading reading = {sample, unit_stream_open(&sample->section, &NO_BUILD_ID, threads)};
+    struct reading reading = {sample, start_stream(&sample->section, threads)};
     if (are_expected)
         unit_stream_expect(reading.stream, &sample->offsets);
     thread_pool_for(threads, sample->offsets.count - 1, check_unit, &reading);
@@ -137,7 +145,7 @@ Test(inflate, finds_damage_where_libdeflate_does)
         section.bytes.size = round % 3 == 1 ? at : section.bytes.size;
         section.expanded_size += round % 3 == 2 ? at - 10 : 0;
         AUTO_FREE uint8_t *whole = stored_section_expand(&section);
-        struct unit_stream *stream = unit_stream_open(&section, &NO_BUILD_ID, NULL);
+        struct unit_stream *stream = start_stream(&section, NULL);
         cr_assert_eq(unit_stream_index(stream) != NULL, whole != NULL, "in round %zu", round);
         unit_stream_close(stream);
         refused += !whole;
@@ -153,7 +161,7 @@ Test(inflate, takes_no_index_of_other_bytes_under_the_same_name)
     sample_make(&sample, 700000, 1, Z_DEFAULT_STRATEGY);
     cr_assert(!check_units(&sample, 1, false));
     sample.compressed.items[sample.compressed.count / 2] ^= 1;
-    struct unit_stream *stream = unit_stream_open(&sample.section, &NO_BUILD_ID, NULL);
+    struct unit_stream *stream = start_stream(&sample.section, NULL);
     cr_assert_null(unit_stream_index(stream));
     unit_stream_close(stream);
 }
@@ -172,7 +180,7 @@ Test(seeds, cached_files)
     for (size_t size = 3000; size <= 300000; size *= 100) {
         CLEANUP(sample_free) struct sample sample;
         sample_make(&sample, size, 6, Z_DEFAULT_STRATEGY);
-        struct unit_stream *stream = unit_stream_open(&sample.section, &NO_BUILD_ID, NULL);
+        struct unit_stream *stream = start_stream(&sample.section, NULL);
         cr_assert(unit_stream_index(stream));
         unit_stream_close(stream);
         buffer_append_u32(&seed, (uint32_t)sample.plain.count);

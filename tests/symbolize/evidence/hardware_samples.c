@@ -72,6 +72,20 @@ Test(precise, a_user_address_is_not_the_kernels_whatever_the_mode)
                          "[unknown]");
 }
 
+/* No walk passes through the leaf's address, which other threads must find all the same. */
+Test(precise, many_samples_on_several_threads)
+{
+    start_precise();
+    for (int i = 0; i < 200; i++)
+        made_up_sample(&recording,
+                       (struct made_up_sample){.runtime_address = start_of("ten") + 8,
+                                               .chain = {USER_MARK, start_of("spin") + 8,
+                                                         after_call("ten", "spin"),
+                                                         after_call("main", "ten")}});
+    synthetic_write(&recording, "tracer.data");
+    cr_assert_str_eq(shell_ok("tracer export --format folded -o - --jobs 3").out, "main;ten 200\n");
+}
+
 /* IBS marks its samples as exact without being asked to. */
 Test(precise, within_the_kernel)
 {
