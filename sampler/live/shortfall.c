@@ -35,8 +35,8 @@ static void advise_on_samples(const struct shortfall *shortfall,
                   MIN_OF(align_up(4 * shortfall->ring_size, MIB) / MIB, LARGEST_ADVISED_MIB));
     const bool has_lost_many = shortfall->lost > samples / SAMPLES_PER_NEGLIGIBLE_LOSS;
     if (has_lost_many && !shortfall->has_had_full_ring)
-        notices_add(notices, "the kernel skipped samples although the buffers had room, as it does "
-                             "when taking one outlasts the period; lower -F");
+        notices_add(notices, "the kernel skipped samples although the buffers had room, as it may "
+                             "when each takes much of the period; lower -F");
     else if (has_lost_many)
         notices_add(notices, "records came faster than they could be stored%s; %s",
                     sampling->wants_off_cpu ? ", so some waits are missing" : "", remedy);

@@ -160,7 +160,7 @@ static inline uint8_t walk_byte(struct walk *walk, uint64_t runtime_address)
 
 /*
  * Reads an object for walk_field(), in place of the last. In BPF a read costs far more than its
- * bytes do, and a walk that outlasts the sampling period makes the kernel skip samples.
+ * bytes do, and a walk that takes much of the sampling period makes the kernel skip samples.
  */
 static inline bool walk_load(struct walk *walk, uint64_t runtime_address, uint32_t size)
 {
