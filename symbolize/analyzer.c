@@ -110,6 +110,26 @@ static void describe_recording(const struct evidence *evidence, struct profile *
     profile->throttled = evidence->throttled;
 }
 
+/* Wrappers are folded meanwhile, unless a listing is still to add stacks. */
+static void complete_frames(struct analyzer *analyzer, struct draft *draft)
+{
+    struct profile *profile = draft->profile;
+    struct wrapper_fold fold;
+    if (!draft->query->listed)
+        wrapper_fold_begin(&fold, profile);
+    if (draft->query->details & DETAIL_SITES)
+        interpreters_describe(&analyzer->interpreters, draft);
+    profile_choose_shown_names(profile);
+    if (draft->query->listed) {
+        /* Its pattern may be a shown name, and it adds functions. */
+        list_functions(draft);
+        wrapper_fold_begin(&fold, profile);
+        profile_choose_shown_names(profile);
+    }
+    profile_assign_roles(profile);
+    wrapper_fold_finish(&fold);
+}
+
 static void build_profile(struct analyzer *analyzer, const struct query *query,
                           struct profile *profile)
 {
@@ -131,16 +151,7 @@ static void build_profile(struct analyzer *analyzer, const struct query *query,
         source->kind->add(source->state, &draft);
     if (query->counts_flow)
         flow_describe(&draft);
-    if (query->details & DETAIL_SITES)
-        interpreters_describe(&analyzer->interpreters, &draft);
-    profile_choose_shown_names(profile);
-    if (query->listed) {
-        /* Its pattern may be a shown name, and it adds functions. */
-        list_functions(&draft);
-        profile_choose_shown_names(profile);
-    }
-    profile_assign_roles(profile);
-    profile_fold_wrappers(profile);
+    complete_frames(analyzer, &draft);
     vec_foreach (source, &analyzer->sources)
         if (source->kind->derive)
             source->kind->derive(source->state, profile);

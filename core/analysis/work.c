@@ -48,14 +48,23 @@ static bool yields_to(struct stack_work outer, struct work_role role)
            !work_is_internal(outer.kind);
 }
 
-static struct stack_work enter_native(struct stack_work outer, const struct profile_frame *frame,
-                                      enum native_part part)
+/* What a frame does to the work. Stacks are many, and this is far smaller than a frame. */
+struct work_step {
+    struct work_role role;
+    bool is_marker : 1;
+    bool has_language : 1;
+    bool is_inlined : 1;
+};
+
+static struct stack_work enter_native(struct stack_work outer, struct work_step step,
+                                      const struct profile_frame *frame)
 {
+    const enum native_part part = step.role.part;
     const bool is_open =
         outer.kind == WORK_PROGRAM || outer.kind == WORK_RUNTIME || outer.is_provisional;
     if (part == PART_DISPATCHER && (is_open || outer.kind == WORK_LIBRARY))
         return changed(outer, WORK_DISPATCH, true);
-    if (!is_open || frame_is_inlined(frame) || (part == PART_SYSTEM && outer.kind != WORK_PROGRAM))
+    if (!is_open || step.is_inlined || (part == PART_SYSTEM && outer.kind != WORK_PROGRAM))
         return outer;
     if (part == PART_RUNTIME)
         return changed(outer, WORK_RUNTIME, false);
@@ -64,30 +73,35 @@ static struct stack_work enter_native(struct stack_work outer, const struct prof
     return work;
 }
 
-static struct stack_work enter(const struct profile *profile, struct stack_work outer,
+static struct stack_work enter(struct stack_work outer, struct work_step step,
                                const struct profile_frame *frame)
 {
-    const struct profile_function *function = &profile->functions.items[frame->function];
-    if (!*function->module) {
+    if (step.is_marker) {
         outer.is_cut = true;
         return outer;
     }
-    if (function->role.starts && yields_to(outer, function->role))
-        return changed(outer, function->role.starts, false);
+    if (step.role.starts && yields_to(outer, step.role))
+        return changed(outer, step.role.starts, false);
     if (work_is_internal(outer.kind))
         return outer;
     /* Beneath a collection, that is a finalizer. */
-    if (function->language)
+    if (step.has_language)
         return changed(outer, WORK_PROGRAM, false);
-    return enter_native(outer, frame, function->role.part);
+    return enter_native(outer, step, frame);
 }
 
 struct stack_work *profile_stack_work(const struct profile *profile)
 {
+    AUTO_FREE struct work_step *steps = xcalloc(profile->frames.count, sizeof *steps);
+    for (uint32_t id = 0; id < profile->frames.count; id++) {
+        const struct profile_function *function = profile_function_of(profile, id);
+        steps[id] = (struct work_step){function->role, !*function->module, function->language,
+                                       frame_is_inlined(&profile->frames.items[id])};
+    }
     struct stack_work *work = xcalloc(profile->stacks.nodes.count, sizeof *work);
     for (size_t stack = 1; stack < profile->stacks.nodes.count; stack++) {
         const struct stack_node node = profile->stacks.nodes.items[stack];
-        work[stack] = enter(profile, work[node.caller], &profile->frames.items[node.item]);
+        work[stack] = enter(work[node.caller], steps[node.item], &profile->frames.items[node.item]);
     }
     return work;
 }

@@ -6,30 +6,10 @@
 #pragma once
 
 #include "core/analysis/query.h"
-#include "symbolize/elf/source.h"
-#include "symbolize/machine/locations.h"
+#include "symbolize/names/kept_module.h"
 #include "symbolize/names/site_cache.h"
 #include "symbolize/names/want.h"
 #include "symbolize/options.h"
-#include "symbolize/runtimes/sources.h"
-
-struct kept_frame {
-    const char *file;
-    uint32_t line;
-    uint32_t function;
-    uint16_t column;
-    bool is_wrapper;
-};
-
-struct kept_location {
-    uint32_t id;
-    struct frame_range frames; /* outermost first; neighbours may share theirs */
-};
-
-struct kept_module {
-    VEC(struct kept_location) locations; /* by address */
-    VEC(struct kept_frame) frames;
-};
 
 struct name_cache {
     const struct locations *locations;
@@ -38,7 +18,6 @@ struct name_cache {
 
     VEC(struct kept_module) modules; /* by id */
     VEC(bool) is_named;              /* by location */
-    struct function_table functions;
     struct site_cache sites;
     struct library_sources library_sources;
 };

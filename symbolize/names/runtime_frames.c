@@ -249,12 +249,27 @@ void name_generated_code(struct module_names *names)
     fold_expansions(names);
 }
 
+struct parsed_name {
+    bool is_runtimes;
+    struct runtime_name name;
+};
+
 static void rename_compiled(struct module_names *names, const struct runtime *runtime)
 {
+    CLEANUP(id_map_free) struct id_map index = {0};
+    VEC(struct parsed_name) parsed = {0};
     vec_foreach (frame, &names->frames) {
-        struct runtime_name name;
-        if (!runtime->parse_compiled_name(&names->strings, frame->function, &name))
+        uint32_t id = id_map_get(&index, (uintptr_t)frame->function);
+        if (id >= parsed.count) {
+            id = (uint32_t)parsed.count;
+            id_map_put(&index, (uintptr_t)frame->function, id);
+            vec_resize(&parsed, id + 1);
+            parsed.items[id].is_runtimes =
+                runtime->parse_compiled_name(&names->strings, frame->function, &parsed.items[id].name);
+        }
+        if (!parsed.items[id].is_runtimes)
             continue;
+        const struct runtime_name name = parsed.items[id].name;
         frame->language = runtime->language;
         if (names->raw_names)
             continue;
@@ -266,6 +281,7 @@ static void rename_compiled(struct module_names *names, const struct runtime *ru
         if (name.is_inlined && !frame->definition.file)
             frame->definition.file = frame->position.file;
     }
+    vec_free(&parsed);
 }
 
 void rename_compiled_code(struct module_names *names)

@@ -12,7 +12,8 @@ static bool is_clone_suffix(const char *suffix, const char *end)
                                         ".clone",    ".specialized", ".abi0"};
     while (suffix < end) {
         size_t mark = 0;
-        while (mark < ARRAY_COUNT(marks) && !text_starts_with(suffix, marks[mark]))
+        while (mark < ARRAY_COUNT(marks) &&
+               (suffix[1] != marks[mark][1] || !text_starts_with(suffix, marks[mark])))
             mark++;
         if (mark == ARRAY_COUNT(marks))
             return false;

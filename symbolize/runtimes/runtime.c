@@ -24,11 +24,16 @@ static bool is_wildcard(char c)
 
 static bool matches(const char *glob, const char *text)
 {
-    /* Most names differ before any wildcard, which fnmatch() is slow to see. */
+    /* fnmatch() is slow to see that a name starts otherwise, or lacks what follows a star. */
     size_t at = 0;
     while (glob[at] && glob[at] == text[at] && !is_wildcard(glob[at]))
         at++;
-    return is_wildcard(glob[at]) ? fnmatch(glob + at, text + at, 0) == 0 : glob[at] == text[at];
+    if (!is_wildcard(glob[at]))
+        return glob[at] == text[at];
+    const char *needed = glob + at + 1;
+    const size_t length = glob[at] == '*' ? strcspn(needed, "*[?\\") : 0;
+    return (length == 0 || memmem(text + at, strlen(text + at), needed, length)) &&
+           fnmatch(glob + at, text + at, 0) == 0;
 }
 
 bool runtime_lists(const char *const *globs, const char *text)

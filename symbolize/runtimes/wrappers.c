@@ -83,19 +83,35 @@ static void copy_listed_stacks(struct profile *profile, struct stack_table *fold
     vec_free(&frames);
 }
 
-void profile_fold_wrappers(struct profile *profile)
+/* Nearly all stacks change, and the old ones would slow down every later pass: the table is new. */
+static void make_stacks(void *context)
 {
-    AUTO_FREE bool *is_wrapped = mark_wrapped_stacks(profile);
-    if (!is_wrapped)
+    struct wrapper_fold *fold = context;
+    fold->is_wrapped = mark_wrapped_stacks(fold->profile);
+    if (!fold->is_wrapped)
         return;
-    /* Nearly all stacks change, and the old ones would slow down every later pass. */
-    struct stack_table folded;
-    stack_table_init(&folded);
-    AUTO_FREE uint32_t *new_ids = fold_stacks(profile, is_wrapped, &folded);
-    copy_listed_stacks(profile, &folded);
+    stack_table_init(&fold->stacks);
+    fold->new_ids = fold_stacks(fold->profile, fold->is_wrapped, &fold->stacks);
+}
+
+void wrapper_fold_begin(struct wrapper_fold *fold, struct profile *profile)
+{
+    *fold = (struct wrapper_fold){.profile = profile};
+    task_start(profile->workers, &fold->task, make_stacks, fold);
+}
+
+void wrapper_fold_finish(struct wrapper_fold *fold)
+{
+    struct profile *profile = fold->profile;
+    task_finish(&fold->task);
+    if (!fold->is_wrapped)
+        return;
+    copy_listed_stacks(profile, &fold->stacks);
     stack_table_free(&profile->stacks);
-    profile->stacks = folded;
+    profile->stacks = fold->stacks;
     /* The call has been counted for the wrapper. */
     profile_project(profile,
-                    &(struct projection){.stacks = new_ids, .uncounted_calls = is_wrapped});
+                    &(struct projection){.stacks = fold->new_ids, .uncounted_calls = fold->is_wrapped});
+    free(fold->new_ids);
+    free(fold->is_wrapped);
 }
