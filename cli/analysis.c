@@ -72,22 +72,22 @@ bool time_range_parse(const char *value, struct time_range *range, struct error 
            error_set(error, ERROR_USAGE, "the range '%s' must end after it starts", value);
 }
 
-static void append_seconds(byte_buffer *out, uint64_t nanoseconds)
+static void append_seconds(byte_buffer *out, uint64_t nanoseconds, enum second_digits digits)
 {
     buffer_printf(out, "%" PRIu64 ".%09" PRIu64, nanoseconds / NS_PER_SECOND,
                   nanoseconds % NS_PER_SECOND);
-    while (*vec_last(out) == '0')
+    while (digits == FEWEST_DIGITS && *vec_last(out) == '0')
         out->count--;
     out->count -= *vec_last(out) == '.';
 }
 
-char *time_range_option(struct time_range range)
+char *time_range_text(struct time_range range, enum second_digits digits)
 {
     AUTO_BUFFER byte_buffer text = {0};
-    append_seconds(&text, range.from_ns);
+    append_seconds(&text, range.from_ns, digits);
     buffer_append_u8(&text, ',');
     if (range.to_ns != UINT64_MAX)
-        append_seconds(&text, range.to_ns);
+        append_seconds(&text, range.to_ns, digits);
     return xstrdup(buffer_text(&text));
 }
 

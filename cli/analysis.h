@@ -48,9 +48,14 @@ char *analysis_find_source(const struct analysis *analysis, const char *recorded
 /* An empty cache of the source files. */
 struct source_cache analysis_sources(const struct analysis *analysis);
 
+enum second_digits {
+    FEWEST_DIGITS,
+    NINE_DECIMALS, /* so that ranges line up */
+};
+
 /* The value of --time, from and to text. The caller frees that. */
 bool time_range_parse(const char *value, struct time_range *range, struct error *error);
-char *time_range_option(struct time_range range);
+char *time_range_text(struct time_range range, enum second_digits digits);
 
 /* The options that narrow or shorten the stacks, each after a space. */
 void analysis_append_filters(const struct analysis *analysis, byte_buffer *out);

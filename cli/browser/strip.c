@@ -108,7 +108,9 @@ char *strip_range_text(const struct scene *scene, const struct strip_picker *pic
         step *= 10;
     const uint64_t from_ns = time_at(span, first_picked(picker), columns) / step * step;
     const uint64_t to_ns = time_at(span, last_picked(picker) + 1, columns) / step * step;
-    return time_range_option((struct time_range){
-        true, MAX_OF(from_ns, span.from_ns),
-        last_picked(picker) + 1 == columns ? time_range_end(scene->filters.query.time) : to_ns});
+    return time_range_text((struct time_range){true, MAX_OF(from_ns, span.from_ns),
+                                               last_picked(picker) + 1 == columns
+                                                   ? time_range_end(scene->filters.query.time)
+                                                   : to_ns},
+                           FEWEST_DIGITS);
 }

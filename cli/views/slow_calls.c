@@ -2,8 +2,6 @@
 
 #include "cli/terminal/layout.h"
 
-#include <inttypes.h>
-
 enum {
     USUAL_SLOW_CALLS = 5,
     USUAL_UNSEEN_CALLS = 2, /* so that a machine that stalls does not crowd out the others */
@@ -43,13 +41,6 @@ void print_call_durations(const struct view *view)
     table_print(&table, view->width);
 }
 
-static char *time_range_text(struct time_range range)
-{
-    const uint64_t second = NS_PER_SECOND;
-    return xasprintf("%" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64, range.from_ns / second,
-                     range.from_ns % second, range.to_ns / second, range.to_ns % second);
-}
-
 static int32_t tid_of(const struct view *view, const struct slow_call *call)
 {
     return view->profile->threads.items[call->thread].tid;
@@ -58,7 +49,7 @@ static int32_t tid_of(const struct view *view, const struct slow_call *call)
 /* The options that select a call. */
 static char *selection_text(const struct view *view, const struct slow_call *call)
 {
-    AUTO_FREE char *range = time_range_text(call->range);
+    AUTO_FREE char *range = time_range_text(call->range, NINE_DECIMALS);
     return view->report->probes.has_several_threads
                ? xasprintf("--time %s --thread %d", range, tid_of(view, call))
                : xasprintf("--time %s", range);
@@ -183,7 +174,7 @@ void print_slow_calls(const struct view *view, const struct probe_totals *totals
 static void write_slow_call(struct json_writer *json, const struct view *view,
                             const struct slow_call *call)
 {
-    AUTO_FREE char *range = time_range_text(call->range);
+    AUTO_FREE char *range = time_range_text(call->range, NINE_DECIMALS);
     json_write_object_start(json, NULL);
     json_write_u64(json, "start_ns", call->range.from_ns);
     json_write_u64(json, "duration_ns", call->duration_ns);

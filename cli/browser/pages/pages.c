@@ -85,7 +85,7 @@ void say_if_folded(struct page *page, const struct scene *scene)
 
 struct link link_to_period(struct page *page, struct time_range range, const char *thread)
 {
-    AUTO_FREE char *text = time_range_option(range);
+    AUTO_FREE char *text = time_range_text(range, FEWEST_DIGITS);
     return (struct link){
         .kind = LINK_CHOOSE_TIME, .thread = thread, .time_range = page_text(page, "%s", text)};
 }
