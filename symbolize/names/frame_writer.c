@@ -35,7 +35,8 @@ void frame_writer_plan(struct frame_writer *writer, const struct kept_module *ke
         for (const struct kept_frame *at = frames; at < frames + location->frames.count; at++)
             if (!numbers[at->function])
                 numbers[at->function] =
-                    1 + function_table_add(&profile->functions, &kept->functions.items[at->function]);
+                    1 +
+                    function_table_add(&profile->functions, &kept->functions.items[at->function]);
         writer->frames_of[location->id] = (struct frame_range){
             (uint32_t)profile->frames.count + writer->planned_count, location->frames.count};
         writer->planned_count += location->frames.count;
@@ -76,17 +77,17 @@ static void write_location(const struct frame_writer *writer, const struct plann
         const struct kept_frame *kept = &planned->frames[level];
         frames[level] = (struct profile_frame){
             .function = planned->function_numbers[kept->function] - 1,
-                     .line = kept->line,
-                     .column = kept->column,
-                     .file = kept->file,
-                     .link_address = is_script ? 0 : location->link_address,
-                     .file_offset = location->file_offset,
-                     .binary = location->module->id + 1,
-                     .symbol_offset = offset,
-                     .kind = is_script ? FRAME_SCRIPT
-                             : level   ? FRAME_INLINED
-                                       : FRAME_NATIVE,
-                     .is_wrapper = kept->is_wrapper,
+            .line = kept->line,
+            .column = kept->column,
+            .file = kept->file,
+            .link_address = is_script ? 0 : location->link_address,
+            .file_offset = location->file_offset,
+            .binary = location->module->id + 1,
+            .symbol_offset = offset,
+            .kind = is_script ? FRAME_SCRIPT
+                    : level   ? FRAME_INLINED
+                              : FRAME_NATIVE,
+            .is_wrapper = kept->is_wrapper,
         };
     }
     if (!is_script && (writer->details & DETAIL_SITES))
@@ -105,7 +106,8 @@ void frame_writer_finish(struct frame_writer *writer, struct thread_pool *thread
     struct profile *profile = writer->profile;
     vec_reserve(&profile->frames, profile->frames.count + writer->planned_count);
     profile->frames.count += writer->planned_count;
-    thread_pool_for_ranges(threads, writer->plan.count, LOCATIONS_IN_PIECE, write_locations, writer);
+    thread_pool_for_ranges(threads, writer->plan.count, LOCATIONS_IN_PIECE, write_locations,
+                           writer);
     vec_foreach (numbers, &writer->function_lists)
         free(*numbers);
     vec_free(&writer->function_lists);

@@ -32,8 +32,8 @@ static const char *keep_file(struct keeper *keeper, const struct named_frame *na
     if (known < keeper->files.count)
         return keeper->files.items[known];
     id_map_put(&keeper->file_by_name, key, (uint32_t)keeper->files.count);
-    vec_push(&keeper->files, library_source_path(keeper->sources, keeper->machine,
-                                                 named->language, file));
+    vec_push(&keeper->files,
+             library_source_path(keeper->sources, keeper->machine, named->language, file));
     return *vec_last(&keeper->files);
 }
 
@@ -93,13 +93,15 @@ static struct kept_frame keep_frame(struct keeper *keeper, const struct named_fr
     };
 }
 
-struct kept_module kept_module_of(const struct module_names *task, const struct locations *locations,
+struct kept_module kept_module_of(const struct module_names *task,
+                                  const struct locations *locations,
                                   struct library_sources *sources)
 {
     struct kept_module kept = {0};
     vec_reserve(&kept.locations, task->locations.count);
     vec_reserve(&kept.frames, task->frames.count);
-    struct keeper keeper = {.kept = &kept, .machine = locations->machine, .sources = sources, .runtime = task->runtime};
+    struct keeper keeper = {
+        .kept = &kept, .machine = locations->machine, .sources = sources, .runtime = task->runtime};
     struct frame_range before = {0};
     for (size_t i = 0; i < task->locations.count; i++) {
         const struct frame_range range = task->ranges.items[i];

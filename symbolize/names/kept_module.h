@@ -26,5 +26,6 @@ struct kept_module {
 void kept_module_free(struct kept_module *kept);
 
 /* Its strings are the machine's, to which this adds, as it does to `sources`. */
-struct kept_module kept_module_of(const struct module_names *task, const struct locations *locations,
+struct kept_module kept_module_of(const struct module_names *task,
+                                  const struct locations *locations,
                                   struct library_sources *sources);

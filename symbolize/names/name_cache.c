@@ -190,7 +190,8 @@ struct frame_range *name_cache_add_frames(struct name_cache *cache, const uint8_
     frames_of[TRUNCATED_LOCATION] =
         (struct frame_range){profile_add_marker(profile, TRUNCATED_NAME), 1};
     frames_of[GAP_LOCATION] = (struct frame_range){profile_add_marker(profile, GAP_NAME), 1};
-    struct frame_writer writer = {profile, cache->locations, &cache->sites, details, .frames_of = frames_of};
+    struct frame_writer writer = {profile, cache->locations, &cache->sites, details,
+                                  .frames_of = frames_of};
     vec_foreach (use, &uses) {
         const struct module *module = use->module;
         profile->binaries.items[module->id + 1] = describe_binary(module, profile->strings);

@@ -264,8 +264,8 @@ static void rename_compiled(struct module_names *names, const struct runtime *ru
             id = (uint32_t)parsed.count;
             id_map_put(&index, (uintptr_t)frame->function, id);
             vec_resize(&parsed, id + 1);
-            parsed.items[id].is_runtimes =
-                runtime->parse_compiled_name(&names->strings, frame->function, &parsed.items[id].name);
+            parsed.items[id].is_runtimes = runtime->parse_compiled_name(
+                &names->strings, frame->function, &parsed.items[id].name);
         }
         if (!parsed.items[id].is_runtimes)
             continue;

@@ -110,8 +110,8 @@ void wrapper_fold_finish(struct wrapper_fold *fold)
     stack_table_free(&profile->stacks);
     profile->stacks = fold->stacks;
     /* The call has been counted for the wrapper. */
-    profile_project(profile,
-                    &(struct projection){.stacks = fold->new_ids, .uncounted_calls = fold->is_wrapped});
+    profile_project(profile, &(struct projection){.stacks = fold->new_ids,
+                                                  .uncounted_calls = fold->is_wrapped});
     free(fold->new_ids);
     free(fold->is_wrapped);
 }

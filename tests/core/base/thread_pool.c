@@ -179,3 +179,22 @@ Test(thread_pool, one_job_runs_only_what_is_needed_in_order_on_the_callers_threa
     cr_assert(needed.turn == WIDTH + 1 && needed.tid == gettid() && cancelled.turn == 0);
     thread_pool_destroy(pool);
 }
+
+static void visit_range(void *visits, size_t first, size_t end)
+{
+    cr_assert(first < end && end - first <= WIDTH);
+    for (size_t i = first; i < end; i++)
+        ((unsigned *)visits)[i]++;
+}
+
+Test(thread_pool, ranges_cover_each_item_once)
+{
+    struct thread_pool *pool = thread_pool_create(3);
+    for (size_t count = 0; count < 3 * (size_t)WIDTH; count++) {
+        unsigned visits[4 * WIDTH] = {0};
+        thread_pool_for_ranges(pool, count, WIDTH, visit_range, visits);
+        for (size_t i = 0; i < ARRAY_COUNT(visits); i++)
+            cr_assert_eq(visits[i], i < count);
+    }
+    thread_pool_destroy(pool);
+}

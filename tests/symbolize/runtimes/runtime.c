@@ -4,7 +4,21 @@
 #include "symbolize/unwind/unwind.h"
 #include "tests/support/shell.h"
 
+#include <fnmatch.h>
 #include <sys/mman.h>
+
+Test(descriptors, have_globs_that_match_as_in_a_shell)
+{
+    static const char *const globs[] = {"",     "*",     "ab",   "ab*",   "*ab*", "a*c",
+                                        "*b?c", "a[bc]", "a\\*", "*a\\*", "**c",  "a*b*c"};
+    static const char *const texts[] = {"",   "a",   "ab",   "ac",   "abc",
+                                        "a*", "xa*", "xaby", "abxc", "ab*"};
+    for (size_t glob = 0; glob < ARRAY_COUNT(globs); glob++)
+        for (size_t text = 0; text < ARRAY_COUNT(texts); text++)
+            cr_assert_eq(runtime_lists(RUNTIME_LIST(globs[glob]), texts[text]),
+                         fnmatch(globs[glob], texts[text], 0) == 0, "'%s' on '%s'", globs[glob],
+                         texts[text]);
+}
 
 Test(descriptors, tell_whose_code_a_module_is)
 {
