@@ -11,6 +11,7 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define VPRINTF_LIKE(format_index) __attribute__((format(printf, format_index, 0)))
 #define CLEANUP(function) __attribute__((cleanup(function)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* These evaluate their arguments twice. */
 #define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
