@@ -92,6 +92,9 @@ $(BUILD)/packages-checked: .setup/packages.tsv
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/tests/%.o: DEFINES := $(TEST_DEFINES)
+# GCC would pack the fields that these loops keep in registers into vectors, at great cost.
+$(BUILD)/obj/symbolize/evidence/trace/%.o: LANGUAGE += -fno-tree-slp-vectorize
+
 $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	@echo "  CC  $<"

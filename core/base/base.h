@@ -11,6 +11,8 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define VPRINTF_LIKE(format_index) __attribute__((format(printf, format_index, 0)))
 #define CLEANUP(function) __attribute__((cleanup(function)))
+/* For inner loops, whose registers the compiler must not spend on what is rare. */
+#define RARELY(condition) __builtin_expect_with_probability(!!(condition), 0, 0.9999)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* These evaluate their arguments twice. */

@@ -28,7 +28,7 @@
 #define vec_reserve(vec, wanted)                                                               \
     do {                                                                                       \
         const size_t wanted_ = (wanted);                                                       \
-        if (wanted_ > (vec)->capacity || !(vec)->items) {                                      \
+        if (RARELY(wanted_ > (vec)->capacity || !(vec)->items)) {                              \
             (vec)->capacity = vec_next_capacity((vec)->capacity, wanted_);                     \
             (vec)->items = xreallocarray((vec)->items, (vec)->capacity, sizeof *(vec)->items); \
         }                                                                                      \

@@ -302,8 +302,10 @@ static void add_branches(struct collector *collector)
         struct profile_branch branch = branch_of(collector, id);
         const struct transfer *transfer = &table->transfers.items[id];
         branch.count = transfer->count;
-        branch.changes = transfer->changes;
-        branch.history_misses = transfer->history_misses;
+        if (transfer->verdict) {
+            branch.changes = transfer->verdict->changes;
+            branch.history_misses = transfer->verdict->history_misses;
+        }
         branch.weight = transfer->weight;
         if (measures_targets) {
             branch.target_cost = transfer->target_cost;

@@ -108,6 +108,5 @@ static inline const struct cached_target *follower_target(struct follower *follo
     struct cached_target *entry = &follower->targets[mixed / (UINT64_MAX / TARGET_CACHE_SIZE + 1)];
     const bool is_known = entry->runtime_address == runtime_address && entry->from == from &&
                           entry->version == follower->version;
-    return __builtin_expect(is_known, 1) ? entry
-                                         : follower_resolve(follower, entry, from, runtime_address);
+    return RARELY(!is_known) ? follower_resolve(follower, entry, from, runtime_address) : entry;
 }

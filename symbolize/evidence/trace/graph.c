@@ -386,6 +386,7 @@ static const struct arrival *arrival_of(struct code_graph *graph, enum step_kind
         from && !arrival->enters_linkage &&
         (is_indirect || from->function->is_dispatcher || to->function->is_dispatcher);
     arrival->return_place = from ? code_block_end_place(from) : 0;
+    arrival->site_bit = site_bit(arrival->return_place);
     arrival->function = to->function;
     return *known = arrival;
 }
@@ -434,6 +435,7 @@ static struct code_path *make_path(struct code_graph *graph, const struct arriva
     path->arrival = arrival;
     path->last = blocks[count - 1];
     path->last_key = path->last->key;
+    path->footprint = NO_FOOTPRINT;
     for (size_t i = 0; i < count; i++) {
         path->blocks[i] = blocks[i];
         path->instruction_count += blocks[i]->instruction_count;

@@ -84,6 +84,7 @@ struct arrival {
     bool may_dispatch;   /* it is indirect or a dispatcher's, and does not enter linkage */
     bool enters_linkage; /* a PLT stub or a retpoline */
     uint64_t return_place;
+    uint64_t site_bit; /* of that */
     const struct code_function *function;
 };
 
@@ -163,6 +164,11 @@ const struct code_path *code_graph_single(struct code_graph *graph, const struct
 /* The arrival, and the instructions in the first `size` bytes of its block. */
 const struct code_path *code_graph_partial(struct code_graph *graph, const struct arrival *arrival,
                                            size_t size);
+
+static inline uint64_t site_bit(uint64_t return_place)
+{
+    return UINT64_C(1) << (return_place * UINT64_C(0x9e3779b97f4a7c15) >> 58);
+}
 
 static inline uint64_t code_block_end_place(const struct code_block *block)
 {

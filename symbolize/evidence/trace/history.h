@@ -14,28 +14,35 @@ enum {
     MAX_FOOTPRINT_BRANCHES = 12,
 };
 
-/* What some branches in a row add to a history. Zero is none. */
+/* What some branches in a row add to a history. */
 struct footprint {
     uint64_t recent;
     uint32_t distant;
-    uint8_t branch_count;
+    uint16_t distant_scale; /* a multiplication is the quicker way to shift two words */
+    uint8_t recent_shift;
 };
 
+#define NO_FOOTPRINT ((struct footprint){.distant_scale = 1})
+
 struct branch_history {
-    unsigned __int128 distant; /* a bit for each branch */
-    uint64_t recent;           /* fewer branches, told apart better */
+    uint64_t recent; /* a few branches, told well apart */
+    uint64_t nearer; /* this and the next are one register, with a bit for each branch */
+    uint64_t farther;
 };
 
 static inline struct footprint footprint_with(struct footprint before, uint16_t destination_key)
 {
     return (struct footprint){before.recent << RECENT_BITS_PER_BRANCH ^ destination_key,
                               before.distant << 1 ^ destination_key,
-                              (uint8_t)(before.branch_count + 1)};
+                              (uint16_t)(before.distant_scale * 2),
+                              (uint8_t)(before.recent_shift + RECENT_BITS_PER_BRANCH)};
 }
 
 static inline void history_add(struct branch_history *history, const struct footprint *footprint)
 {
-    const unsigned count = footprint->branch_count % 64; /* which spares the shift a branch */
-    history->distant = history->distant << count ^ footprint->distant;
-    history->recent = history->recent << count * RECENT_BITS_PER_BRANCH ^ footprint->recent;
+    const uint64_t scale = footprint->distant_scale;
+    const uint64_t carried = (uint64_t)((unsigned __int128)history->nearer * scale >> 64);
+    history->farther = history->farther * scale + carried;
+    history->nearer = history->nearer * scale ^ footprint->distant;
+    history->recent = history->recent << footprint->recent_shift ^ footprint->recent;
 }

@@ -163,7 +163,8 @@ static void decode_for(struct trace_evidence *trace, const struct query *query)
     decoding->key = xstrdup(buffer_text(&key));
     decoding->graph = code_graph_create(
         (struct graph_roles){query->roles, counting.counts_transfers, options->raw_names});
-    builder_init(&decoding->builder, &trace->recording, decoding->graph, counting);
+    builder_init(&decoding->builder, &trace->recording, decoding->graph, trace->evidence->threads,
+                 counting);
     const struct decode_options how = decode_options_of(trace->evidence);
     trace->activity = (struct activity){0};
     trace_decode(&trace->recording, decoding->graph, &how,

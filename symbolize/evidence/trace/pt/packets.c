@@ -39,10 +39,12 @@ enum extended_opcode {
 static const uint8_t psb[PT_PSB_SIZE] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
                                          2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
 
+/* Its buffer has room for all the outcomes that the trace can hold. */
 struct bit_writer {
     uint8_t *bytes;
-    uint64_t pending; /* the bits after the last whole byte */
-    uint32_t count;
+    uint64_t pending; /* the bits from `written` on */
+    uint32_t pending_count;
+    uint32_t written; /* a multiple of eight */
 };
 
 struct parser {
@@ -57,10 +59,16 @@ struct parser {
     bool is_damaged;
 };
 
+static inline uint32_t bit_position(const struct bit_writer *writer)
+{
+    return writer->written + writer->pending_count;
+}
+
 void pt_flow_free(struct pt_flow *flow)
 {
     buffer_free(&flow->bits);
     vec_free(&flow->items);
+    vec_free(&flow->events);
     vec_free(&flow->moments);
 }
 
@@ -82,7 +90,7 @@ size_t pt_find_psb(struct bytes trace, size_t from)
 static void add_moment(struct parser *parser)
 {
     struct pt_flow *flow = parser->flow;
-    const struct pt_moment moment = {pt_clock_time(&parser->clock), parser->bits.count,
+    const struct pt_moment moment = {pt_clock_time(&parser->clock), bit_position(&parser->bits),
                                      (uint32_t)flow->items.count};
     parser->time_is_pending = false;
     if (moment.time == 0)
@@ -98,7 +106,10 @@ static inline void add_item(struct parser *parser, enum pt_item_kind kind, uint6
 {
     if (parser->time_is_pending && kind != ITEM_TARGET)
         add_moment(parser);
-    vec_push(&parser->flow->items, (struct pt_item){runtime_address, parser->bits.count, kind});
+    if (kind != ITEM_TARGET)
+        vec_push(&parser->flow->events, (uint32_t)parser->flow->items.count);
+    vec_push(&parser->flow->items,
+             (struct pt_item){runtime_address, bit_position(&parser->bits), kind});
     if (parser->time_is_pending)
         add_moment(parser);
 }
@@ -124,15 +135,21 @@ static const struct {
     uint8_t count;
 } short_tnts[128] = {OUTCOMES_64(0), OUTCOMES_64(128)};
 
-/* The buffer has room for all the outcomes that the trace can hold. */
+static inline void write_outcomes(struct bit_writer *writer)
+{
+    const uint32_t whole = writer->pending_count & ~7U;
+    memcpy(writer->bytes + writer->written / 8, &writer->pending, sizeof writer->pending);
+    writer->pending >>= whole;
+    writer->pending_count -= whole;
+    writer->written += whole;
+}
+
 static inline void add_outcomes(struct bit_writer *writer, uint8_t short_tnt)
 {
-    const unsigned used = writer->count % 8;
-    const unsigned added = short_tnts[short_tnt / 2].count;
-    const uint64_t bits = writer->pending | (uint64_t)short_tnts[short_tnt / 2].bits << used;
-    memcpy(writer->bytes + writer->count / 8, &bits, sizeof bits);
-    writer->pending = bits >> ((used + added) & 8);
-    writer->count += added;
+    writer->pending |= (uint64_t)short_tnts[short_tnt / 2].bits << writer->pending_count;
+    writer->pending_count += short_tnts[short_tnt / 2].count;
+    if (RARELY(writer->pending_count > 56))
+        write_outcomes(writer);
 }
 
 static void add_long_outcomes(struct parser *parser, uint64_t marked)
@@ -171,7 +188,7 @@ static void add_enabling(struct parser *parser, uint64_t runtime_address)
     /* Some CPUs put an address into a PSB just before tracing starts (erratum BDM70). */
     struct pt_flow *flow = parser->flow;
     if (flow->items.count && vec_last(&flow->items)->kind == ITEM_SYNC &&
-        vec_last(&flow->items)->bit_position == parser->bits.count)
+        vec_last(&flow->items)->bit_position == bit_position(&parser->bits))
         vec_last(&flow->items)->runtime_address = 0;
     add_item(parser, ITEM_ENABLE, runtime_address);
 }
@@ -345,10 +362,10 @@ static inline bool is_short_tnt(uint8_t opcode)
 
 static struct parser start_parser(struct pt_flow *flow, struct bytes trace, struct pt_clock clock)
 {
-    *flow = (struct pt_flow){.bits = flow->bits, .items = flow->items, .moments = flow->moments};
-    flow->items.count = flow->moments.count = 0;
+    *flow = (struct pt_flow){
+        .bits = flow->bits, .items = flow->items, .events = flow->events, .moments = flow->moments};
+    flow->items.count = flow->events.count = flow->moments.count = 0;
     vec_reserve(&flow->bits, trace.size + 2 * sizeof(uint64_t));
-    memset(flow->bits.items, 0, sizeof(uint64_t));
     return (struct parser){.flow = flow,
                            .in = cursor_over(trace),
                            .bits.bytes = flow->bits.items,
@@ -383,16 +400,21 @@ static void parse_common_packets(struct parser *parser)
             at++;
             continue;
         }
-        const unsigned size = (unsigned)opcode >> 5 << 1;
-        if ((opcode & 0x9f) != OP_TIP || size == 0)
+        if ((opcode & 0x9f) != OP_TIP || opcode == OP_TIP)
             break;
         uint64_t payload;
         memcpy(&payload, at + 1, sizeof payload);
-        const uint64_t mask = (UINT64_C(1) << 8 * size) - 1;
-        const uint64_t high = size == 6 ? (uint64_t)((int64_t)(payload << 16) >> 16) : address;
-        address = (high & ~mask) | (payload & mask);
-        *item++ = (struct pt_item){address, bits.count, ITEM_TARGET};
-        at += 1 + size;
+        if (opcode >> 5 == 1) {
+            address = (address >> 16 << 16) | (uint16_t)payload;
+            at += 3;
+        } else if (opcode >> 5 == 2) {
+            address = (address >> 32 << 32) | (uint32_t)payload;
+            at += 5;
+        } else {
+            address = (uint64_t)((int64_t)(payload << 16) >> 16);
+            at += 7;
+        }
+        *item++ = (struct pt_item){address, bit_position(&bits), ITEM_TARGET};
     }
     const size_t item_count = (size_t)(item - flow->items.items);
     flow->counts.tnt += tnt_count;
@@ -426,13 +448,15 @@ void pt_flow_parse(struct pt_flow *flow, struct bytes trace, size_t overlap, str
             parser.in = cursor_at(own, pt_find_psb(own, position));
         }
     }
+    write_outcomes(&parser.bits);
+    write_outcomes(&parser.bits); /* for the zeros after the last */
     struct pt_header next = {0};
     if (overlap)
         next = pt_read_header((struct bytes){own.data + own.size, overlap}, clock);
     add_item(&parser, ITEM_END, next.runtime_address);
     if (next.time)
-        vec_push(&flow->moments,
-                 (struct pt_moment){next.time, parser.bits.count, (uint32_t)flow->items.count});
+        vec_push(&flow->moments, (struct pt_moment){next.time, bit_position(&parser.bits),
+                                                    (uint32_t)flow->items.count});
     vec_push(&flow->moments, (struct pt_moment){0, UINT32_MAX, UINT32_MAX});
 }
 

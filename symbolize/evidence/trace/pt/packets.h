@@ -43,6 +43,7 @@ struct pt_packet_counts {
 struct pt_flow {
     byte_buffer bits; /* the first in bit 0; followed by zeros */
     VEC(struct pt_item) items;
+    u32_vec events;                /* the positions of the items that are no targets */
     VEC(struct pt_moment) moments; /* the last has the highest positions, and no time */
     struct pt_packet_counts counts;
     bool has_overflow;

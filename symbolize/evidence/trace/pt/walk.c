@@ -8,7 +8,7 @@ enum {
 };
 
 struct pending_return {
-    const struct code_path *call;
+    const struct code_path *call; /* NULL where nothing more is known */
     uint64_t bias;
 };
 
@@ -17,11 +17,10 @@ struct walker {
     const struct pt_flow *flow;
     uint32_t bit; /* the next to be used */
     const struct pt_item *item;
-    const struct pt_item *event; /* the next item that is no target */
+    const uint32_t *event;
     const struct pt_moment *moment;
     struct pending_return returns[RETURN_STACK_SIZE];
-    unsigned return_top;
-    unsigned return_depth;
+    size_t return_top;
     bool is_disabled;
     bool was_consistent;
     bool is_done;
@@ -35,18 +34,26 @@ static inline uint64_t outcomes_at(const uint8_t *bits, uint32_t position)
     return window >> position % 8;
 }
 
-static inline void push_return(struct walker *walker, const struct code_path *call, uint64_t bias)
+static inline void push_return(struct walker *walker, size_t *top, const struct code_path *call,
+                               uint64_t bias)
 {
-    walker->returns[++walker->return_top % RETURN_STACK_SIZE] = (struct pending_return){call, bias};
-    walker->return_depth += walker->return_depth < RETURN_STACK_SIZE;
+    *top = (*top + 1) % RETURN_STACK_SIZE;
+    walker->returns[*top] = (struct pending_return){call, bias};
 }
 
-static inline const struct pending_return *pop_return(struct walker *walker)
+static inline struct pending_return pop_return(struct walker *walker, size_t *top)
 {
-    if (walker->return_depth == 0)
-        return NULL;
-    walker->return_depth--;
-    return &walker->returns[walker->return_top-- % RETURN_STACK_SIZE];
+    const struct pending_return popped = walker->returns[*top];
+    if (popped.call) {
+        walker->returns[*top].call = NULL;
+        *top = (*top - 1) % RETURN_STACK_SIZE;
+    }
+    return popped;
+}
+
+static void forget_returns(struct walker *walker)
+{
+    walker->returns[walker->return_top].call = NULL;
 }
 
 /*
@@ -57,9 +64,10 @@ static inline const struct pending_return *pop_return(struct walker *walker)
 static void run_paths(struct walker *walker)
 {
     struct follower *follower = walker->follower;
-    while (walker->event < walker->item || walker->event->kind == ITEM_TARGET)
+    const struct pt_item *const items = walker->flow->items.items;
+    while (items + *walker->event < walker->item)
         walker->event++;
-    const uint32_t limit = MIN_OF(walker->event->bit_position, walker->moment->bit_position);
+    const uint32_t limit = MIN_OF(items[*walker->event].bit_position, walker->moment->bit_position);
     if (follower->marks_bias || walker->bit >= limit)
         return;
     vec_reserve(&follower->out->steps, follower->out->steps.count + STEP_BATCH);
@@ -68,45 +76,45 @@ static void run_paths(struct walker *walker)
     const uint8_t *const bits = walker->flow->bits.items;
     const struct arrival *arrival = follower->arrival;
     const struct pt_item *item = walker->item;
+    size_t return_top = walker->return_top;
     uint64_t bias = follower->bias;
     uint32_t bit = walker->bit;
-    unsigned outcomes = outcomes_at(bits, bit) % ARRAY_COUNT(arrival->paths);
+    size_t outcomes = outcomes_at(bits, bit) % ARRAY_COUNT(arrival->paths);
 
     while (out < out_end) {
         /* This load need not wait for the path, as one for the outcomes after it would. */
         uint64_t window = outcomes_at(bits, bit);
         const struct code_path *path = __atomic_load_n(&arrival->paths[outcomes], __ATOMIC_ACQUIRE);
-        if (__builtin_expect(!path, 0))
-            path = code_graph_path(follower->graph, arrival, outcomes);
+        if (RARELY(!path))
+            path = code_graph_path(follower->graph, arrival, (unsigned)outcomes);
         uint32_t bit_after = bit + path->bit_count;
-        if (bit_after >= limit)
+        if (RARELY(bit_after >= limit))
             break;
         window >>= path->bit_count;
         if (path->end <= END_CALL) {
             if (path->end == END_CALL)
-                push_return(walker, path, bias);
+                push_return(walker, &return_top, path, bias);
             arrival = path->next;
         } else if (path->end == END_RETURN && item->bit_position > bit_after) {
-            const struct pending_return *top =
-                &walker->returns[walker->return_top % RETURN_STACK_SIZE];
-            if (!walker->return_depth || !top->call->after_call || !(window & 1))
+            const struct code_path *call = walker->returns[return_top].call;
+            if (RARELY(!call || !call->after_call || !(window & 1)))
                 break;
             bit_after++;
             window >>= 1;
-            pop_return(walker);
-            arrival = top->call->after_call;
-            bias = top->bias;
+            arrival = call->after_call;
+            bias = pop_return(walker, &return_top).bias;
         } else {
-            if (path->end == END_UNUSUAL || item->kind != ITEM_TARGET || !item->runtime_address)
+            if (RARELY(path->end == END_UNUSUAL || item->kind != ITEM_TARGET ||
+                       !item->runtime_address))
                 break;
             const struct cached_target *target =
                 follower_target(follower, path->last, path->last_key, item->runtime_address);
             if (!target)
                 break;
             if (path->end == END_INDIRECT_CALL)
-                push_return(walker, path, bias);
+                push_return(walker, &return_top, path, bias);
             else if (path->end == END_RETURN)
-                pop_return(walker);
+                pop_return(walker, &return_top);
             item++;
             arrival = target->arrival;
             bias = target->bias;
@@ -118,6 +126,7 @@ static void run_paths(struct walker *walker)
     follower->out->steps.count = (size_t)(out - follower->out->steps.items);
     follower->arrival = arrival;
     follower->bias = bias;
+    walker->return_top = return_top;
     walker->item = item;
     walker->bit = bit;
 }
@@ -136,13 +145,13 @@ static void go_to(struct walker *walker, uint64_t runtime_address)
 {
     pass_moments(walker);
     if (!follower_arrive(walker->follower, runtime_address))
-        walker->return_depth = 0;
+        forget_returns(walker);
 }
 
 static void lose_track(struct walker *walker, enum gap_cause cause)
 {
     follower_gap(walker->follower, cause);
-    walker->return_depth = 0;
+    forget_returns(walker);
     walker->was_consistent &= cause != GAP_DAMAGE;
 }
 
@@ -250,12 +259,12 @@ static void follow_target(struct walker *walker)
 
 static void follow_return(struct walker *walker, bool has_outcome)
 {
-    const struct pending_return *pending = pop_return(walker);
+    const struct pending_return pending = pop_return(walker, &walker->return_top);
     if (!has_outcome) {
         follow_target(walker);
-    } else if (pending && (outcomes_at(walker->flow->bits.items, walker->bit++) & 1)) {
-        const struct code_block *call = pending->call->last;
-        go_to(walker, call->address + call->size + pending->bias);
+    } else if (pending.call && (outcomes_at(walker->flow->bits.items, walker->bit++) & 1)) {
+        const struct code_block *call = pending.call->last;
+        go_to(walker, call->address + call->size + pending.bias);
     } else {
         /* The call may have been within code that could not be followed. */
         lose_track(walker, walker->follower->missed_code ? GAP_MISSING_CODE : GAP_DAMAGE);
@@ -273,7 +282,7 @@ static void run_block(struct walker *walker)
     const uint64_t next = block->address + follower->bias + block->size;
     const uint64_t target = block->address + follower->bias + (uint64_t)block->distance;
     if (block->flow == FLOW_CALL || block->flow == FLOW_INDIRECT_CALL)
-        push_return(walker, path, follower->bias);
+        push_return(walker, &walker->return_top, path, follower->bias);
     switch (block->flow) {
     case FLOW_NEXT:
         go_to(walker, next);
@@ -308,7 +317,7 @@ bool pt_walk(struct follower *follower, const struct pt_flow *flow)
     struct walker walker = {.follower = follower,
                             .flow = flow,
                             .item = flow->items.items,
-                            .event = flow->items.items,
+                            .event = flow->events.items,
                             .moment = flow->moments.items,
                             .was_consistent = true};
     follower_set_instruction_set(follower, SET_X86_64);

@@ -27,7 +27,7 @@
  * it last time, so code that repeats itself needs no search. Names, lines and inlined frames play
  * no part here: collect.c multiplies the counts out into the profile's stacks when all is over.
  *
- * Calls and returns are handled in this file. Programs also leave functions by tail calls, longjmp,
+ * Calls and returns are handled in run.c. Programs also leave functions by tail calls, longjmp,
  * exceptions, signals and switches between coroutines, and traces have gaps: call_stack.c has the
  * rules for those. A PLT stub or a retpoline is "linkage". It gets a frame, which its target then
  * takes over, so that the caller seems to have called the target.
@@ -54,8 +54,7 @@
 #include "symbolize/evidence/trace/stacks/builder.h"
 
 #include "core/base/limits.h"
-
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#include "symbolize/evidence/trace/stacks/run.h"
 
 static int compare_forks(const void *left, const void *right)
 {
@@ -63,17 +62,26 @@ static int compare_forks(const void *left, const void *right)
                    ((const struct pending_fork *)left)->child->time);
 }
 
+static void set_counting(struct builder *builder, uint64_t elapsed_ns)
+{
+    builder->tables.is_counting =
+        elapsed_ns >= builder->options.from_ns && elapsed_ns < builder->options.to_ns;
+    forecaster_set_counting(&builder->tables.transfers.forecaster, builder->tables.is_counting);
+}
+
 void builder_init(struct builder *builder, const struct trace_recording *recording,
-                  struct code_graph *graph, struct builder_options options)
+                  struct code_graph *graph, struct thread_pool *threads,
+                  struct builder_options options)
 {
     *builder = (struct builder){
         .options = options,
         .graph = graph,
         .tables = {.counts_transfers = options.counts_transfers,
-                   .is_counting = options.from_ns == 0,
+                   .transfers.forecaster.threads = threads,
                    .sees_births =
                        !trace_recording_is_snapshot(recording) && !recording->is_excerpt},
     };
+    set_counting(builder, 0);
     context_table_init(&builder->tables.contexts);
     vec_resize(&builder->threads, recording->machine->threads.count);
     vec_foreach (lives, &recording->lives) {
@@ -105,7 +113,8 @@ void builder_free(struct builder *builder)
 void builder_finish(struct builder *builder)
 {
     vec_foreach (thread, &builder->threads)
-        call_stack_close(&thread->stack, 0);
+        call_stack_close(&thread->stack, 0, thread->stack.weight);
+    forecaster_finish(&builder->tables.transfers.forecaster);
 }
 
 /* The parent is still in its system call when it, or its child, first runs after a fork. */
@@ -132,26 +141,13 @@ static void plan_time(struct builder *builder, uint64_t time, const union step *
     builder->planned_time += builder->unspent_time;
 }
 
-static uint64_t take_time(struct builder *builder, uint64_t instructions)
-{
-    if (instructions == 0 || builder->unspent_time == 0)
-        return 0;
-    const uint64_t share = (uint64_t)((unsigned __int128)builder->unspent_time * instructions /
-                                      builder->unweighed_instructions);
-    builder->unspent_time -= share;
-    builder->unweighed_instructions -= instructions;
-    return share;
-}
-
 static void pass_time(struct builder *builder, struct call_stack *stack, const union step *mark,
                       const union step *end)
 {
     const uint64_t time = mark[1].value;
     builder->first_time = builder->first_time ?: time;
     builder->last_time = MAX_OF(builder->last_time, time);
-    const uint64_t elapsed = time - MIN_OF(time, builder->first_time);
-    builder->tables.is_counting =
-        elapsed >= builder->options.from_ns && elapsed < builder->options.to_ns;
+    set_counting(builder, time - MIN_OF(time, builder->first_time));
     complete_forks(builder, &builder->threads.items[stack->life->thread], time);
     if (builder->options.weighs_time)
         plan_time(builder, time, mark + 2, end);
@@ -183,349 +179,49 @@ static bool can_follow(const struct call_stack *stack, const struct code_block *
            (last->flow == FLOW_CONDITIONAL && to->place == code_block_end_place(last));
 }
 
-static uint32_t enter_call(struct call_stack *stack, const struct arrival *arrival)
-{
-    return context_enter(&stack->tables->contexts, vec_last(&stack->frames)->context, arrival->from,
-                         SITE_BRANCHES, arrival->to->function);
-}
-
-/* Counts the transfer into the top frame, from its site in the frame below. */
-ALWAYS_INLINE void count_entry(struct call_stack *stack, const struct code_block *target,
-                               enum transfer_kind kind)
-{
-    struct stack_tables *tables = stack->tables;
-    const struct call_frame *top = vec_last(&stack->frames);
-    uint32_t *known = &tables->contexts.contexts.items[top->context].transfer;
-    if (!*known || tables->transfers.transfers.items[*known - 1].target != target)
-        *known = 1 + call_stack_transfer(stack, stack->frames.count - 2, top->site, target, kind);
-    struct transfer *transfer = &tables->transfers.transfers.items[*known - 1];
-    if (top->is_tail || transfer->enters_dispatcher || transfer->leaves_dispatcher) {
-        call_stack_enter_target(stack, *known - 1);
-        return;
-    }
-    /* The same for a plain call, which is far the commonest. */
-    transfer_take_plain(&tables->transfers, transfer, &stack->history, tables->is_counting);
-    open_calls_add(&stack->calls, &tables->transfers, *known - 1, (uint32_t)stack->frames.count - 1,
-                   false, stack->weight);
-}
-
-ALWAYS_INLINE void push_call(struct call_frame *caller, const struct arrival *arrival,
-                             uint32_t context)
-{
-    caller->sites_used |= site_bit(arrival->return_place);
-    caller[1] = (struct call_frame){.return_place = arrival->return_place,
-                                    .site = arrival->from,
-                                    .function = arrival->function,
-                                    .context = context,
-                                    .is_linkage = arrival->enters_linkage};
-}
-
-ALWAYS_INLINE struct path_cost *take_call(struct call_stack *stack, const struct code_path *path,
-                                          bool counts_transfers)
-{
-    const struct arrival *arrival = path->arrival;
-    if (__builtin_expect(stack->frames.count == stack->frames.capacity, 0)) {
-        stack->last = arrival->from;
-        call_stack_reserve(stack);
-    }
-    struct call_frame *caller = vec_last(&stack->frames);
-    struct path_cost *cost = path_cost_of(&stack->tables->contexts, caller->context, path);
-    if (__builtin_expect(cost->outcome == NO_ID, 0))
-        cost->outcome = enter_call(stack, arrival);
-    push_call(caller, arrival, cost->outcome);
-    stack->frames.count++;
-    if (counts_transfers && arrival->may_dispatch)
-        count_entry(stack, arrival->to, arrival->is_indirect ? TRANSFER_INDIRECT : TRANSFER_DIRECT);
-    return cost;
-}
-
-/* The function takes the stub's place in its frame. */
-ALWAYS_INLINE struct path_cost *leave_stub(struct call_stack *stack, const struct code_path *path,
-                                           bool counts_transfers)
-{
-    struct context_table *contexts = &stack->tables->contexts;
-    const struct arrival *arrival = path->arrival;
-    struct call_frame *top = vec_last(&stack->frames);
-    struct path_cost *cost = path_cost_of(contexts, top->context, path);
-    if (__builtin_expect(cost->outcome == NO_ID, 0))
-        cost->outcome =
-            context_enter(contexts, top[-1].context, top->site, SITE_BRANCHES, arrival->function);
-    top->function = arrival->function;
-    top->context = cost->outcome;
-    top->is_linkage = false;
-    if (counts_transfers)
-        count_entry(stack, arrival->to,
-                    top->site->role >= FLOW_INDIRECT_JUMP ? TRANSFER_INDIRECT : TRANSFER_DIRECT);
-    return cost;
-}
-
-ALWAYS_INLINE void take_return(struct call_stack *stack, const struct code_path *path,
-                               bool counts_transfers)
-{
-    const struct call_frame *top = vec_last(&stack->frames);
-    if (__builtin_expect(top->return_place != path->place, 0)) {
-        call_stack_return(stack, path->arrival->to);
-        return;
-    }
-    while (top->is_tail)
-        top--;
-    stack->frames.count = (size_t)(top - stack->frames.items);
-    if (!counts_transfers)
-        return;
-    while (stack->calls.count && vec_last(&stack->calls)->frame >= stack->frames.count)
-        open_calls_close(&stack->calls, &stack->tables->transfers, stack->weight);
-    if (stack->jumps.count && vec_last(&stack->jumps)->frame >= stack->frames.count)
-        call_stack_close(stack, stack->frames.count);
-}
-
-/* As call_stack_jump(), for the next round of an interpreter's loop, which is far the commonest. */
-ALWAYS_INLINE void take_next_round(struct transfer_table *transfers, struct open_jump *open,
-                                   const struct path_cost *cost,
-                                   const struct branch_history *history, uint64_t weight)
-{
-    struct transfer *transfer = &transfers->transfers.items[cost->outcome];
-    transfers->transfers.items[open->transfer].weight += weight - open->since;
-    transfer_count_pair(transfers, open->target, cost->outcome);
-    open->transfer = cost->outcome;
-    open->since = weight;
-    open->target = transfer->target;
-    transfer_take_plain(transfers, transfer, history, true);
-}
-
-ALWAYS_INLINE void count_jump(struct call_stack *stack, struct path_cost *cost)
-{
-    struct transfer_table *transfers = &stack->tables->transfers;
-    const struct arrival *arrival = cost->path->arrival;
-    const size_t frame = stack->frames.count - 1;
-    if (__builtin_expect(cost->outcome == NO_ID, 0))
-        cost->outcome =
-            call_stack_transfer(stack, frame, arrival->from, arrival->to, TRANSFER_IN_FRAME);
-    struct open_jump *open = stack->jumps.count ? vec_last(&stack->jumps) : NULL;
-    if (!open || open->frame != frame || !open->family || !stack->tables->is_counting) {
-        call_stack_jump(stack, (struct open_jump){.frame = frame,
-                                                  .family = arrival->function->family,
-                                                  .transfer = cost->outcome,
-                                                  .is_charged = true,
-                                                  .target = arrival->to});
-        return;
-    }
-    take_next_round(transfers, open, cost, &stack->history, stack->weight);
-}
-
-static void take_resumption(struct builder *builder, struct call_stack *stack,
-                            const struct code_block *to);
-
-/* Brings the stack to where the path runs, and returns the path's cost there. */
-ALWAYS_INLINE struct path_cost *arrive(struct builder *builder, struct call_stack *stack,
-                                       const struct code_path *path, bool counts_transfers)
-{
-    if (path->kind == STEP_CALL)
-        return take_call(stack, path, counts_transfers);
-    if (path->kind == STEP_RETURN) {
-        take_return(stack, path, counts_transfers);
-    } else if (path->kind > STEP_JUMP) {
-        if (path->kind == STEP_FROM_STUB && vec_last(&stack->frames)->is_linkage)
-            return leave_stub(stack, path, counts_transfers);
-        if (path->kind == STEP_RESUME)
-            take_resumption(builder, stack, path->arrival->to);
-        else
-            (path->kind == STEP_ESCAPE ? call_stack_escape : call_stack_tail_call)(stack,
-                                                                                   path->arrival);
-    }
-    struct path_cost *cost =
-        path_cost_of(&builder->tables.contexts, vec_last(&stack->frames)->context, path);
-    if (counts_transfers && path->kind == STEP_JUMP)
-        count_jump(stack, cost);
-    return cost;
-}
-
 /* Where a segment ends on a branch, only the next one tells where that went. */
-static void take_resumption(struct builder *builder, struct call_stack *stack,
-                            const struct code_block *to)
+static void resume(struct builder *builder, struct call_stack *stack, const struct code_block *to)
 {
     if (!can_follow(stack, to)) {
         call_stack_resume(stack, to);
         return;
     }
     const struct arrival *arrival = code_graph_arrival(builder->graph, stack->last, to);
-    const struct code_path *path = code_graph_partial(builder->graph, arrival, 0);
-    arrive(builder, stack, path, builder->tables.counts_transfers)->count +=
-        builder->tables.is_counting;
-    history_add(&stack->history, &path->footprint);
+    const union step branch = {code_graph_partial(builder->graph, arrival, 0)};
+    run_take_paths(builder, stack, &branch, &branch + 1);
 }
 
-static void add_time(struct context_table *table, const struct path_cost *cost, uint64_t time)
+static void count_successions(struct builder *builder, const struct call_stack *stack,
+                              const union step *step, const union step *end)
 {
-    if (table->times.count < table->costs.count)
-        vec_resize(&table->times, table->costs.count);
-    table->times.items[cost - table->costs.items] += time;
-}
-
-static void count_succession(struct builder *builder, const struct call_stack *stack,
-                             const struct code_path *previous, const struct code_path *path)
-{
-    const struct code_block *from = previous ? previous->last : stack->last;
-    if (path->kind == STEP_RESUME && !can_follow(stack, path->arrival->to))
-        from = NULL;
-    succession_count(&builder->successions, stack->life->thread, from, path);
-}
-
-/* What nearly every step changes. It lives in registers, and goes back for all that is rare. */
-struct run {
-    struct path_cost *costs;
-    struct path_cost *cost; /* the last */
-    struct call_frame *top;
-    struct branch_history history;
-    uint64_t weight;
-};
-
-ALWAYS_INLINE struct run run_of(const struct call_stack *stack)
-{
-    const struct context_table *table = &stack->tables->contexts;
-    return (struct run){table->costs.items, table->costs.items + table->last_cost,
-                        vec_last(&stack->frames), stack->history, stack->weight};
-}
-
-ALWAYS_INLINE void run_put_back(const struct run *run, struct call_stack *stack)
-{
-    stack->tables->contexts.last_cost = (uint32_t)(run->cost - run->costs);
-    stack->frames.count = (size_t)(run->top - stack->frames.items) + 1;
-    stack->history = run->history;
-    stack->weight = run->weight;
-}
-
-ALWAYS_INLINE struct path_cost *run_cost(struct run *run, struct context_table *table,
-                                         const struct code_path *path, uint32_t context)
-{
-    struct path_cost *cost = run->costs + run->cost->next;
-    if (__builtin_expect(cost->path != path || cost->context != context, 0)) {
-        table->last_cost = (uint32_t)(run->cost - run->costs);
-        const uint32_t id = path_cost_find(table, context, path);
-        run->costs = table->costs.items;
-        run->cost = run->costs + table->last_cost;
-        cost = run->costs + id;
-    }
-    return cost;
-}
-
-/* The lowest frame whose return closes an open call or jump. */
-ALWAYS_INLINE const struct call_frame *guarded_frame(const struct call_stack *stack)
-{
-    const size_t call = stack->calls.count ? vec_last(&stack->calls)->frame : 0;
-    const size_t jump = stack->jumps.count ? vec_last(&stack->jumps)->frame : 0;
-    return stack->frames.items + MAX_OF(call, jump);
-}
-
-/*
- * Counts steps as take_steps() would, for as long as they are plain, direct calls or their returns,
- * or the next round of an interpreter's loop. Returns the first that is not.
- */
-ALWAYS_INLINE const union step *take_usual_steps(struct call_stack *stack, const union step *step,
-                                                 const union step *end, bool counts_transfers)
-{
-    struct context_table *table = &stack->tables->contexts;
-    struct transfer_table *transfers = &stack->tables->transfers;
-    const struct call_frame *const last_frame = stack->frames.items + stack->frames.capacity - 1;
-    const struct call_frame *const guarded = guarded_frame(stack);
-    struct open_jump *const jump =
-        stack->jumps.count && vec_last(&stack->jumps)->family ? vec_last(&stack->jumps) : NULL;
-    const struct call_frame *const jumping = jump ? stack->frames.items + jump->frame : NULL;
-    struct run run = run_of(stack);
-    for (; step < end; step++) {
-        const struct code_path *path = step->path;
-        struct path_cost *cost;
-        if (path->kind == STEP_PLAIN || (path->kind == STEP_JUMP && !counts_transfers)) {
-            cost = run_cost(&run, table, path, run.top->context);
-        } else if (path->kind == STEP_CALL) {
-            if (run.top == last_frame || (counts_transfers && path->arrival->may_dispatch))
-                break;
-            cost = run_cost(&run, table, path, run.top->context);
-            if (cost->outcome == NO_ID)
-                break;
-            push_call(run.top++, path->arrival, cost->outcome);
-        } else if (path->kind == STEP_RETURN) {
-            if (run.top->return_place != path->place || run.top->is_tail || run.top <= guarded)
-                break;
-            cost = run_cost(&run, table, path, (--run.top)->context);
-        } else if (path->kind == STEP_JUMP && jump && run.top == jumping) {
-            cost = run_cost(&run, table, path, run.top->context);
-            if (cost->outcome == NO_ID)
-                break;
-            const struct branch_history history = run.history;
-            take_next_round(transfers, jump, cost, &history, run.weight);
-        } else {
-            break;
-        }
-        run.cost = cost;
-        cost->count++;
-        if (counts_transfers) {
-            history_add(&run.history, &path->footprint);
-            run.weight += path->instruction_count;
-        }
-    }
-    run_put_back(&run, stack);
-    return step;
-}
-
-/* The flags are constants in each copy of this loop. */
-ALWAYS_INLINE void take_steps(struct builder *builder, struct call_stack *stack,
-                              const union step *step, const union step *end, bool counts_transfers,
-                              bool is_plain)
-{
-    const struct code_path *previous = NULL;
-    for (; step < end; step++) {
-        if (is_plain && stack->frames.count) {
-            const union step *const first = step;
-            step = take_usual_steps(stack, step, end, counts_transfers);
-            previous = step == first ? previous : step[-1].path;
-            if (step == end)
-                break;
-        }
-        const struct code_path *path = step->path;
-        if (__builtin_expect(path->kind >= STEP_RESUME, 0)) {
-            stack->last = previous ? previous->last : stack->last;
-            if (path->kind > STEP_RESUME) {
-                pass_mark(builder, stack, step++, end);
-                continue;
-            }
-        }
-        if (!is_plain && builder->options.counts_successions && builder->tables.is_counting)
-            count_succession(builder, stack, previous, path);
-        struct path_cost *cost = arrive(builder, stack, path, counts_transfers);
-        previous = path;
-        if (counts_transfers)
-            history_add(&stack->history, &path->footprint);
-        uint64_t weight = path->instruction_count;
-        if (!is_plain && builder->options.weighs_time)
-            weight = take_time(builder, weight);
-        if (!is_plain && !builder->tables.is_counting)
-            continue;
-        cost->count++;
-        if (!is_plain && builder->options.weighs_time)
-            add_time(&builder->tables.contexts, cost, weight);
-        if (counts_transfers)
-            stack->weight += weight;
-        if (!is_plain && builder->options.keeps_timeline)
-            timeline_add(&builder->timeline, &builder->tables.contexts, path_cost_context(cost),
-                         weight);
-    }
-    stack->last = previous ? previous->last : stack->last;
+    const bool is_apart =
+        step->path->kind == STEP_RESUME && !can_follow(stack, step->path->arrival->to);
+    const struct code_block *from = is_apart ? NULL : stack->last;
+    do {
+        succession_count(&builder->successions, stack->life->thread, from, step->path);
+        from = step->path->last;
+    } while (++step < end && step->path->kind < STEP_RESUME);
 }
 
 bool builder_take(void *context, const struct stint *stint, const union step *steps, size_t count)
 {
     struct builder *builder = context;
-    const struct builder_options *options = &builder->options;
     const struct thread_life *life = stint->life;
     struct call_stack *stack = &builder->threads.items[life->thread].stack;
     if (life->birth == BIRTH_FORK && !stack->last)
         complete_forks(builder, &builder->threads.items[life->parent], life->time);
-    if (options->weighs_time || options->keeps_timeline || options->counts_successions ||
-        options->from_ns || options->to_ns != UINT64_MAX)
-        take_steps(builder, stack, steps, steps + count, options->counts_transfers, false);
-    else if (options->counts_transfers)
-        take_steps(builder, stack, steps, steps + count, true, true);
-    else
-        take_steps(builder, stack, steps, steps + count, false, true);
+    const union step *const end = steps + count;
+    for (const union step *step = steps; step < end;) {
+        if (step->path->kind > STEP_RESUME) {
+            pass_mark(builder, stack, step, end);
+            step += 2;
+            continue;
+        }
+        if (builder->options.counts_successions && builder->tables.is_counting)
+            count_successions(builder, stack, step, end);
+        if (step->path->kind == STEP_RESUME)
+            resume(builder, stack, step->path->arrival->to);
+        step = run_take_paths(builder, stack, step, end);
+    }
     return true;
 }

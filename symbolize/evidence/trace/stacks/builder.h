@@ -46,7 +46,8 @@ struct builder {
 
 /* The recording must be finished. The builder must not move afterwards. */
 void builder_init(struct builder *builder, const struct trace_recording *recording,
-                  struct code_graph *graph, struct builder_options options);
+                  struct code_graph *graph, struct thread_pool *threads,
+                  struct builder_options options);
 void builder_free(struct builder *builder);
 
 /* A step_consumer's function. */

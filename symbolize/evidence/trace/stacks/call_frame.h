@@ -10,6 +10,7 @@ struct call_frame {
     const struct code_function *function;
     uint32_t context;
     bool is_tail;        /* it was jumped to, and returns together with the frame below */
+    bool is_measured;    /* it may have an open call or jump */
     bool is_linkage;     /* a PLT stub or a retpoline, whose target takes its place */
     bool is_signal;      /* or else a callback from code that is not traced */
     bool has_returned;   /* the handler has, and the frame now holds its trampoline */

@@ -10,7 +10,6 @@ enum {
     MAX_COPIED_DEPTH = 1024,
     /* Coroutines that switch through the same functions look alike until those have returned. */
     MAX_SHARED_FRAMES = 6,
-    MAX_PAUSE_DISTANCE = 16,
     /* Each of these two is for a whole trace, and keeps deep stacks from costing their square. */
     MAX_DEEP_SEARCHES = 1 << 26,
     MAX_COPIED_FRAMES = 1 << 24,
@@ -33,66 +32,24 @@ void call_stack_free(struct call_stack *stack)
     vec_free(&stack->calls);
 }
 
-static struct open_jump *outer_jump(struct call_stack *stack, const void *family)
-{
-    for (size_t back = 1; back <= MIN_OF(stack->jumps.count, MAX_PAUSE_DISTANCE); back++) {
-        struct open_jump *jump = &stack->jumps.items[stack->jumps.count - back];
-        if (jump->family == family && jump->is_charged)
-            return jump;
-    }
-    return NULL;
-}
-
-static void charge(struct call_stack *stack, struct open_jump *jump)
-{
-    if (jump->is_charged && !jump->is_paused)
-        stack->tables->transfers.transfers.items[jump->transfer].weight +=
-            stack->weight - jump->since;
-    jump->since = stack->weight;
-}
-
-static void set_outer_paused(struct call_stack *stack, const struct open_jump *inner,
-                             bool is_paused)
-{
-    struct open_jump *outer = inner->is_charged ? outer_jump(stack, inner->family) : NULL;
-    if (outer) {
-        charge(stack, outer);
-        outer->is_paused = is_paused;
-    }
-}
-
-static struct open_jump close_jump(struct call_stack *stack)
-{
-    struct open_jump jump = stack->jumps.items[--stack->jumps.count];
-    charge(stack, &jump);
-    set_outer_paused(stack, &jump, false);
-    return jump;
-}
-
-void call_stack_close(struct call_stack *stack, size_t frame)
-{
-    while (stack->jumps.count && vec_last(&stack->jumps)->frame >= frame)
-        close_jump(stack);
-    while (stack->calls.count && vec_last(&stack->calls)->frame >= frame)
-        open_calls_close(&stack->calls, &stack->tables->transfers, stack->weight);
-}
-
 void call_stack_jump(struct call_stack *stack, struct open_jump jump)
 {
-    struct transfer_table *transfers = &stack->tables->transfers;
+    struct transfer_table *table = &stack->tables->transfers;
+    struct transfer *transfer = &table->transfers.items[jump.transfer];
+    open_jumps *jumps = &stack->jumps;
     /* A tail call ends the jumps within the functions that it leaves. */
-    while (!jump.family && stack->jumps.count && vec_last(&stack->jumps)->frame >= jump.frame &&
-           vec_last(&stack->jumps)->family)
-        close_jump(stack);
-    const bool has_previous = stack->jumps.count && vec_last(&stack->jumps)->frame == jump.frame &&
-                              vec_last(&stack->jumps)->family == jump.family;
-    const struct code_block *previous = has_previous ? close_jump(stack).target : NULL;
-    transfer_take(transfers, jump.transfer, &stack->history, stack->tables->is_counting);
-    if (previous && stack->tables->is_counting)
-        transfer_count_pair(transfers, previous, jump.transfer);
-    set_outer_paused(stack, &jump, true);
-    jump.since = stack->weight;
-    vec_push(&stack->jumps, jump);
+    while (!jump.family && jumps->count && vec_last(jumps)->frame >= jump.frame &&
+           vec_last(jumps)->family)
+        open_jumps_close(jumps, table, stack->weight);
+    if (jumps->count && vec_last(jumps)->frame == jump.frame &&
+        vec_last(jumps)->family == jump.family) {
+        if (stack->tables->is_counting)
+            transfer_count_pair(table, vec_last(jumps)->target, transfer);
+        open_jumps_close(jumps, table, stack->weight);
+    }
+    transfer_take(table, transfer, &stack->history, stack->tables->is_counting);
+    stack->frames.items[jump.frame].is_measured = true;
+    open_jumps_add(jumps, table, jump, stack->weight);
 }
 
 uint32_t call_stack_transfer(struct call_stack *stack, size_t frame, const struct code_block *site,
@@ -118,7 +75,7 @@ uint32_t call_stack_transfer(struct call_stack *stack, size_t frame, const struc
 
 static void cut_to(struct call_stack *stack, size_t depth)
 {
-    call_stack_close(stack, depth);
+    call_stack_close(stack, depth, stack->weight);
     stack->frames.count = depth;
 }
 
@@ -135,19 +92,18 @@ static size_t top_physical_frame(const struct call_stack *stack)
     return physical_frame(&stack->frames, stack->frames.count - 1);
 }
 
-static void open_call(struct call_stack *stack, uint32_t id)
+static void open_call(struct call_stack *stack, uint32_t transfer)
 {
-    struct transfer_table *table = &stack->tables->transfers;
-    const struct transfer *transfer = &table->transfers.items[id];
-    if (transfer->enters_dispatcher && transfer->leaves_dispatcher)
-        return;
-    open_calls_add(&stack->calls, table, id, (uint32_t)top_physical_frame(stack),
-                   vec_last(&stack->frames)->is_tail, stack->weight);
+    call_stack_open_call(stack, transfer, top_physical_frame(stack),
+                         vec_last(&stack->frames)->is_tail, stack->weight);
 }
 
-void call_stack_enter_target(struct call_stack *stack, uint32_t transfer)
+/* Counts the transfer that has led to the top frame, and charges it with what runs there. */
+static void enter_target(struct call_stack *stack, uint32_t transfer)
 {
-    transfer_take(&stack->tables->transfers, transfer, &stack->history, stack->tables->is_counting);
+    struct transfer_table *table = &stack->tables->transfers;
+    transfer_take(table, &table->transfers.items[transfer], &stack->history,
+                  stack->tables->is_counting);
     open_call(stack, transfer);
 }
 
@@ -239,7 +195,7 @@ static void park_frames(struct call_stack *stack, call_frames frames)
 static void park(struct call_stack *stack)
 {
     park_frames(stack, stack->frames);
-    call_stack_close(stack, 0);
+    call_stack_close(stack, 0, stack->weight);
     stack->frames = (call_frames){0};
 }
 
@@ -485,9 +441,9 @@ static void leave_linkage(struct call_stack *stack, const struct arrival *arriva
     const bool is_direct = (top->site->role == FLOW_CALL || top->site->role == FLOW_JUMP) &&
                            arrival->from->flow != FLOW_RETURN;
     if (stack->tables->counts_transfers && !stays_linkage)
-        call_stack_enter_target(
-            stack, call_stack_transfer(stack, stack->frames.count - 2, top->site, arrival->to,
-                                       is_direct ? TRANSFER_DIRECT : TRANSFER_INDIRECT));
+        enter_target(stack,
+                     call_stack_transfer(stack, stack->frames.count - 2, top->site, arrival->to,
+                                         is_direct ? TRANSFER_DIRECT : TRANSFER_INDIRECT));
     replace_top(stack, arrival->to->function);
     vec_last(&stack->frames)->is_linkage = stays_linkage;
 }
@@ -498,12 +454,12 @@ static void count_tail_call(struct call_stack *stack, uint32_t id)
     struct transfer_table *table = &stack->tables->transfers;
     const struct transfer *transfer = &table->transfers.items[id];
     if (transfer->enters_dispatcher || transfer->leaves_dispatcher) {
-        call_stack_enter_target(stack, id);
+        enter_target(stack, id);
         return;
     }
     const size_t physical = top_physical_frame(stack);
     const bool is_handler = stack->frames.items[physical].is_trampoline;
-    call_stack_jump(stack, (struct open_jump){.frame = physical,
+    call_stack_jump(stack, (struct open_jump){.frame = (uint32_t)physical,
                                               .transfer = id,
                                               .is_charged = is_handler,
                                               .target = transfer->target});
@@ -556,7 +512,7 @@ static bool jump_through_thunk(struct call_stack *stack, const struct code_block
     if (stack->tables->counts_transfers) {
         const uint32_t transfer =
             call_stack_transfer(stack, frame, thunk.site, to, TRANSFER_IN_FRAME);
-        call_stack_jump(stack, (struct open_jump){.frame = frame,
+        call_stack_jump(stack, (struct open_jump){.frame = (uint32_t)frame,
                                                   .family = to->function->family,
                                                   .transfer = transfer,
                                                   .is_charged = true,

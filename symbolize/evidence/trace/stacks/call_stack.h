@@ -9,22 +9,12 @@
 #include "symbolize/evidence/trace/stacks/contexts.h"
 #include "symbolize/evidence/trace/stacks/goroutines.h"
 #include "symbolize/evidence/trace/stacks/open_calls.h"
+#include "symbolize/evidence/trace/stacks/open_jumps.h"
 
 /* The stack of a coroutine that is not running. */
 struct parked_stack {
     call_frames frames;
     open_calls calls;
-};
-
-/* The last indirect jump of a frame, which is charged with all that runs until the next one. */
-struct open_jump {
-    size_t frame;
-    const void *family; /* of the function; NULL for tail calls */
-    uint32_t transfer;
-    bool is_charged;
-    bool is_paused; /* while an inner frame of the same interpreter runs */
-    uint64_t since;
-    const struct code_block *target;
 };
 
 struct stack_tables {
@@ -46,7 +36,7 @@ struct call_stack {
     const struct thread_life *life;
     call_frames frames;
     VEC(struct parked_stack) parked;
-    VEC(struct open_jump) jumps;
+    open_jumps jumps;
     open_calls calls;
     struct branch_history history;
     uint64_t weight;               /* of all that the thread has run */
@@ -76,16 +66,26 @@ void call_stack_reserve(struct call_stack *stack);
 uint32_t call_stack_transfer(struct call_stack *stack, size_t frame, const struct code_block *site,
                              const struct code_block *target, enum transfer_kind kind);
 
-/* Counts the transfer that has led to the top frame, and charges it with what runs there. */
-void call_stack_enter_target(struct call_stack *stack, uint32_t transfer);
-
 /* Counts an indirect jump of a frame, and charges the previous one. */
 void call_stack_jump(struct call_stack *stack, struct open_jump jump);
 
 /* Charges and forgets the open jumps and calls of frames from this index up. */
-void call_stack_close(struct call_stack *stack, size_t frame);
-
-static inline uint64_t site_bit(uint64_t return_place)
+static ALWAYS_INLINE void call_stack_close(struct call_stack *stack, size_t frame, uint64_t now)
 {
-    return UINT64_C(1) << (return_place * UINT64_C(0x9e3779b97f4a7c15) >> 58);
+    while (stack->jumps.count && vec_last(&stack->jumps)->frame >= frame)
+        open_jumps_close(&stack->jumps, &stack->tables->transfers, now);
+    while (stack->calls.count && vec_last(&stack->calls)->frame >= frame)
+        open_calls_close(&stack->calls, &stack->tables->transfers, now);
+}
+
+/* Charges the transfer with what runs until the frame with this index returns. */
+static ALWAYS_INLINE void call_stack_open_call(struct call_stack *stack, uint32_t id, size_t frame,
+                                               bool is_tail, uint64_t now)
+{
+    struct transfer_table *table = &stack->tables->transfers;
+    const struct transfer *transfer = &table->transfers.items[id];
+    if (transfer->enters_dispatcher && transfer->leaves_dispatcher)
+        return;
+    stack->frames.items[frame].is_measured = true;
+    open_calls_add(&stack->calls, table, id, (uint32_t)frame, is_tail, now);
 }

@@ -5,6 +5,7 @@ enum {
     GUESS_ABOVE = 500000,
     MAX_REPEAT_DISTANCE = 512,
     FIRST_BUCKET_COUNT = 1024,
+    MAX_LIST_LENGTH = 6,
 };
 
 void context_table_init(struct context_table *table)
@@ -17,6 +18,7 @@ void context_table_init(struct context_table *table)
 void context_table_free(struct context_table *table)
 {
     vec_free(&table->contexts);
+    vec_free(&table->lists);
     vec_free(&table->keys);
     hash_index_free(&table->index);
     vec_free(&table->costs);
@@ -27,6 +29,7 @@ void context_table_free(struct context_table *table)
 static uint32_t add_context(struct context_table *table, struct context context)
 {
     vec_push(&table->contexts, context);
+    vec_push(&table->lists, (struct context_lists){0});
     return (uint32_t)table->contexts.count - 1;
 }
 
@@ -53,19 +56,51 @@ uint32_t context_add_caller(struct context_table *table, uint32_t root,
     return caller;
 }
 
-/* The key's index; a new key has the context NO_ID. */
-static size_t find_key(struct context_table *table, uint32_t caller, const struct code_block *site,
-                       const struct code_function *function)
+/* The index of an equal key. If there is none, `new_id` is noted as that. */
+static uint32_t index_key(struct context_table *table, const struct context_key *wanted,
+                          uint32_t new_id)
 {
-    struct hash_probe probe = {hash_combine(id_pair(caller, site->id), function->id)};
+    struct hash_probe probe = {
+        hash_combine(id_pair(wanted->caller, wanted->site->id), wanted->function->id)};
     for (uint32_t id; (id = hash_index_next(&table->index, &probe)) != NO_ID;) {
         const struct context_key *key = &table->keys.items[id];
-        if (key->caller == caller && key->site == site && key->function == function)
+        if (key->caller == wanted->caller && key->site == wanted->site &&
+            key->function == wanted->function)
             return id;
     }
-    hash_index_add(&table->index, &probe, (uint32_t)table->keys.count);
-    vec_push(&table->keys, (struct context_key){caller, NO_ID, site, function});
-    return table->keys.count - 1;
+    hash_index_add(&table->index, &probe, new_id);
+    return new_id;
+}
+
+/* These two give the key's index. A new key has the context NO_ID. */
+static size_t find_indexed_key(struct context_table *table, struct context_key wanted)
+{
+    const uint32_t id = index_key(table, &wanted, (uint32_t)table->keys.count);
+    if (id == table->keys.count)
+        vec_push(&table->keys, wanted);
+    return id;
+}
+
+static size_t find_key(struct context_table *table, struct context_key wanted)
+{
+    uint32_t *first = &table->lists.items[wanted.caller].first_key;
+    if (*first == NO_ID)
+        return find_indexed_key(table, wanted);
+    const struct context_key *keys = table->keys.items;
+    size_t length = 0;
+    for (uint32_t at = *first; at; at = keys[at - 1].sibling, length++)
+        if (keys[at - 1].site == wanted.site && keys[at - 1].function == wanted.function)
+            return at - 1;
+    if (length == MAX_LIST_LENGTH) {
+        for (uint32_t at = *first; at; at = keys[at - 1].sibling)
+            index_key(table, &keys[at - 1], at - 1);
+        *first = NO_ID;
+        return find_indexed_key(table, wanted);
+    }
+    wanted.sibling = *first;
+    vec_push(&table->keys, wanted);
+    *first = (uint32_t)table->keys.count;
+    return *first - 1;
 }
 
 static bool is_on_stack(const struct context_table *table, uint32_t id,
@@ -115,7 +150,8 @@ static uint32_t make_context(struct context_table *table, uint32_t caller,
     if (table->contexts.count <= (leaves_dispatcher ? 2 * GUESS_ABOVE : GUESS_ABOVE))
         return add_context(table, context);
     /* Thread IDs, counted down from the top, cannot be taken for contexts. */
-    const size_t any_caller = find_key(table, NO_ID - context.thread, site, function);
+    const size_t any_caller = find_indexed_key(
+        table, (struct context_key){NO_ID - context.thread, NO_ID, site, function, 0});
     if (table->keys.items[any_caller].context == NO_ID)
         return table->keys.items[any_caller].context = add_context(table, context);
     table->has_guessed = true;
@@ -125,7 +161,7 @@ static uint32_t make_context(struct context_table *table, uint32_t caller,
 uint32_t context_enter(struct context_table *table, uint32_t caller, const struct code_block *site,
                        enum site_use use, const struct code_function *function)
 {
-    const size_t key = find_key(table, caller, site, function);
+    const size_t key = find_key(table, (struct context_key){caller, NO_ID, site, function, 0});
     if (table->keys.items[key].context == NO_ID) {
         const uint32_t context = make_context(table, caller, site, use, function);
         table->keys.items[key].context = context;
@@ -141,37 +177,64 @@ static uint32_t *bucket_of(const struct context_table *table, uint32_t context,
     return &table->buckets.items[mixed >> 36 & (table->buckets.count - 1)];
 }
 
-static void link_cost(struct context_table *table, uint32_t id)
+static void move_to_buckets(struct context_table *table, uint32_t list)
 {
-    struct path_cost *cost = &table->costs.items[id];
-    uint32_t *bucket = bucket_of(table, cost->context, cost->path);
-    cost->same_bucket = *bucket;
-    *bucket = id;
+    while (list) {
+        struct path_cost *cost = &table->costs.items[list];
+        uint32_t *bucket = bucket_of(table, cost->context, cost->path);
+        const uint32_t rest = cost->sibling;
+        cost->sibling = *bucket;
+        *bucket = list;
+        list = rest;
+        table->bucketed_count++;
+    }
+}
+
+/* The buckets are kept sparse, as each collision is a mispredicted branch. */
+static void spread_buckets(struct context_table *table)
+{
+    const size_t bucket_count = table->buckets.count;
+    vec_free(&table->buckets);
+    vec_resize(&table->buckets, 2 * bucket_count);
+    table->bucketed_count = 0;
+    for (uint32_t id = 1; id < table->costs.count; id++) {
+        struct path_cost *cost = &table->costs.items[id];
+        if (table->lists.items[cost->context].first_cost != NO_ID)
+            continue;
+        cost->sibling = 0;
+        move_to_buckets(table, id);
+    }
 }
 
 static uint32_t add_cost(struct context_table *table, uint32_t context,
-                         const struct code_path *path)
+                         const struct code_path *path, size_t list_length)
 {
+    uint32_t *first = &table->lists.items[context].first_cost;
     const uint32_t id = (uint32_t)table->costs.count;
-    vec_push(&table->costs, (struct path_cost){.path = path, .context = context, .outcome = NO_ID});
-    /* The buckets are kept sparse, as each collision is a mispredicted branch. */
-    const size_t bucket_count = table->buckets.count;
-    if (id > bucket_count / 4) {
-        vec_free(&table->buckets);
-        vec_resize(&table->buckets, 2 * bucket_count);
-        for (uint32_t known = 1; known < id; known++)
-            link_cost(table, known);
-    }
-    link_cost(table, id);
+    vec_push(&table->costs, (struct path_cost){.path = path,
+                                               .context = context,
+                                               .outcome = NO_ID,
+                                               .sibling = *first == NO_ID ? 0 : *first});
+    if (*first != NO_ID && list_length < MAX_LIST_LENGTH)
+        return *first = id;
+    *first = NO_ID;
+    move_to_buckets(table, id);
+    if (table->bucketed_count > table->buckets.count / 4)
+        spread_buckets(table);
     return id;
 }
 
-uint32_t path_cost_find(struct context_table *table, uint32_t context, const struct code_path *path)
+struct path_cost *path_cost_find(struct context_table *table, const struct path_cost *previous,
+                                 uint32_t context, const struct code_path *path)
 {
     const struct path_cost *costs = table->costs.items;
-    uint32_t id = *bucket_of(table, context, path);
-    while (id && (costs[id].path != path || costs[id].context != context))
-        id = costs[id].same_bucket;
-    id = id ?: add_cost(table, context, path);
-    return table->costs.items[table->last_cost].next = id;
+    const size_t previous_id = (size_t)(previous - costs);
+    const uint32_t first = table->lists.items[context].first_cost;
+    uint32_t id = first == NO_ID ? *bucket_of(table, context, path) : first;
+    size_t length = 0;
+    for (; id && (costs[id].path != path || costs[id].context != context); length++)
+        id = costs[id].sibling;
+    id = id ?: add_cost(table, context, path, length);
+    table->costs.items[previous_id].next = id;
+    return &table->costs.items[id];
 }

@@ -41,8 +41,8 @@ struct path_cost {
     /* For a call or a stub's jump, the context that it enters. For another jump, its transfer. */
     uint32_t outcome;
     uint64_t count;
-    uint32_t next;        /* the cost that was looked for after it last time */
-    uint32_t same_bucket; /* or zero */
+    uint32_t next;    /* the cost that was looked for after it last time */
+    uint32_t sibling; /* the next in its list, or zero */
 };
 
 struct context_key {
@@ -50,19 +50,31 @@ struct context_key {
     uint32_t context;
     const struct code_block *site;
     const struct code_function *function;
+    uint32_t sibling; /* one more than the next in its list, or zero */
+};
+
+/*
+ * Most contexts have few costs and callees, and get them soon after they are made. Short lists find
+ * those in memory that is still in the cache; only longer ones go into hash tables.
+ */
+struct context_lists {
+    uint32_t first_cost; /* or zero, or NO_ID once they are all in the table's buckets */
+    uint32_t first_key;  /* one more than that; or zero, or NO_ID once they are all in the index */
 };
 
 struct context_table {
     VEC(struct context) contexts;
+    VEC(struct context_lists) lists; /* by context */
     VEC(struct context_key) keys;
     struct hash_index index;
     bool has_folded;  /* repeats were left out */
     bool has_guessed; /* even that left too many, so some calls are under another caller */
 
     /* In the order in which they first ran, which is much the order in which they run again. The
-       first has no path, and ends each bucket. */
+       first has no path, and ends each list. */
     VEC(struct path_cost) costs;
     u32_vec buckets;
+    size_t bucketed_count;
     uint32_t last_cost;
     u64_vec times; /* by cost, where time is weighed */
 };
@@ -80,21 +92,9 @@ uint32_t context_enter(struct context_table *table, uint32_t caller, const struc
 uint32_t context_add_caller(struct context_table *table, uint32_t root,
                             const struct code_block *returned_to);
 
-/* Finds or adds the cost, and makes it the last one's next. A new cost has the outcome NO_ID. */
-uint32_t path_cost_find(struct context_table *table, uint32_t context,
-                        const struct code_path *path);
-
-/* The cost is valid until the next call. */
-static inline struct path_cost *path_cost_of(struct context_table *table, uint32_t context,
-                                             const struct code_path *path)
-{
-    uint32_t id = table->costs.items[table->last_cost].next;
-    const struct path_cost *expected = &table->costs.items[id];
-    if (__builtin_expect(expected->path != path || expected->context != context, 0))
-        id = path_cost_find(table, context, path);
-    table->last_cost = id;
-    return &table->costs.items[id];
-}
+/* Finds or adds the cost, and makes it the next of `previous`. A new cost has the outcome NO_ID. */
+struct path_cost *path_cost_find(struct context_table *table, const struct path_cost *previous,
+                                 uint32_t context, const struct code_path *path);
 
 /* Whether the path enters a context, which is then its outcome. */
 static inline bool path_cost_enters(const struct path_cost *cost)

@@ -17,8 +17,9 @@ struct open_call {
 
 typedef VEC(struct open_call) open_calls;
 
-static inline void open_calls_add(open_calls *calls, struct transfer_table *table,
-                                  uint32_t transfer, uint32_t frame, bool is_tail, uint64_t now)
+static ALWAYS_INLINE void open_calls_add(open_calls *calls, struct transfer_table *table,
+                                         uint32_t transfer, uint32_t frame, bool is_tail,
+                                         uint64_t now)
 {
     uint32_t *innermost =
         &table->sites.items[table->transfers.items[transfer].origin].innermost_call;
@@ -39,7 +40,8 @@ static inline void open_calls_add(open_calls *calls, struct transfer_table *tabl
 }
 
 /* Charges and forgets the last. */
-static inline void open_calls_close(open_calls *calls, struct transfer_table *table, uint64_t now)
+static ALWAYS_INLINE void open_calls_close(open_calls *calls, struct transfer_table *table,
+                                           uint64_t now)
 {
     const struct open_call *call = &calls->items[--calls->count];
     struct transfer *transfer = &table->transfers.items[call->transfer];

@@ -6,10 +6,8 @@
  */
 #pragma once
 
+#include "core/base/base.h"
 #include "symbolize/evidence/trace/history.h"
-
-#include <stdbool.h>
-#include <stddef.h>
 
 enum {
     PREDICTOR_TABLES = 4, /* for the last 4, 16, 48 and 128 branches */
@@ -41,17 +39,16 @@ static inline uint64_t predictor_hash(const struct branch_history *history, uint
                                       unsigned table)
 {
     const uint64_t sixteen = (history->recent ^ site_hash) * PREDICTOR_SPREAD;
-    const uint64_t nearer = (uint64_t)history->distant;
     switch (table) {
     case 0:
         return ((uint16_t)history->recent ^ site_hash) * PREDICTOR_SPREAD;
     case 1:
         return sixteen;
     case 2:
-        return (sixteen ^ nearer << 16) * PREDICTOR_SPREAD;
+        return (sixteen ^ history->nearer << 16) * PREDICTOR_SPREAD;
     default:
-        return (sixteen ^ nearer ^
-                __builtin_bswap64((uint64_t)(history->distant >> 64) * PREDICTOR_SPREAD)) *
+        return (sixteen ^ history->nearer ^
+                __builtin_bswap64(history->farther * PREDICTOR_SPREAD)) *
                PREDICTOR_SPREAD;
     }
 }
@@ -72,9 +69,9 @@ bool predictor_learn(struct predictor *predictor, const struct branch_history *h
                      struct branch_run run);
 
 /* Guesses the target, learns the true one, and tells whether the two differ. */
-static inline __attribute__((always_inline)) bool
-predictor_misses(struct predictor *predictor, const struct branch_history *history,
-                 struct branch_run run)
+static ALWAYS_INLINE bool predictor_misses(struct predictor *predictor,
+                                           const struct branch_history *history,
+                                           struct branch_run run)
 {
 #pragma GCC unroll 4
     for (unsigned table = PREDICTOR_TABLES; table-- > 0;) {

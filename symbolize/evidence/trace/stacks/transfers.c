@@ -6,9 +6,7 @@ void transfer_table_free(struct transfer_table *table)
     hash_index_free(&table->index);
     vec_free(&table->sites);
     id_map_free(&table->site_index);
-    vec_free(&table->forecasts);
-    for (size_t i = 0; i < PREDICTOR_COUNT; i++)
-        free(table->predictors[i]);
+    forecaster_free(&table->forecaster);
     vec_free(&table->pairs);
     id_map_free(&table->pair_index);
 }
@@ -23,11 +21,9 @@ uint32_t transfer_find(struct transfer_table *table, uint32_t context,
             return id;
     }
     hash_index_add(&table->index, &probe, (uint32_t)table->transfers.count);
-    vec_push(&table->transfers, (struct transfer){.context = context,
-                                                  .origin = NO_ID,
-                                                  .site = site,
-                                                  .target_id = target->id,
-                                                  .target = target});
+    vec_push(
+        &table->transfers,
+        (struct transfer){.context = context, .origin = NO_ID, .site = site, .target = target});
     return (uint32_t)table->transfers.count - 1;
 }
 
@@ -41,55 +37,37 @@ void transfer_set_origin(struct transfer_table *table, struct transfer *transfer
     if (transfer->origin == NO_ID) {
         transfer->origin = (uint32_t)table->sites.count;
         id_map_put(&table->site_index, key, transfer->origin);
-        vec_push(&table->sites, (struct transfer_site){0});
+        vec_push(&table->sites, (struct transfer_site){.thread = thread, .place = place});
     }
     if (transfer->enters_dispatcher)
         return;
-    uint32_t *known = &table->sites.items[transfer->origin].forecasts[transfer->kind];
-    if (!*known) {
-        struct predictor **predictor = &table->predictors[thread % PREDICTOR_COUNT];
-        *predictor = *predictor ?: xcalloc(1, sizeof **predictor);
-        vec_push(&table->forecasts, (struct forecast){.last_target = transfer->target_id,
-                                                      .hash = hash_combine(place, transfer->kind),
-                                                      .predictor = *predictor});
-        *known = (uint32_t)table->forecasts.count;
-    }
-    transfer->forecast = *known - 1;
-    struct forecast *forecast = &table->forecasts.items[transfer->forecast];
-    forecast->has_varied |= forecast->last_target != transfer->target_id;
+    struct site_targets *targets = &table->sites.items[transfer->origin].targets[transfer->kind];
+    targets->first = targets->first ?: transfer->target->id + 1;
+    targets->has_varied |= targets->first != transfer->target->id + 1;
 }
 
-/*
- * A dispatcher's own branches may give its target away, but then it is one of those that misses.
- * The guess is therefore made with what was known at its call, and with its ways out since.
- */
-void transfer_take(struct transfer_table *table, uint32_t id, const struct branch_history *history,
-                   bool is_counted)
+void transfer_add_verdict(struct transfer_table *table, struct transfer *transfer)
 {
-    struct transfer *transfer = &table->transfers.items[id];
-    struct branch_history *known = &table->sites.items[transfer->origin].before_dispatcher;
-    if (transfer->enters_dispatcher) {
-        transfer->count += is_counted;
-        if (!transfer->leaves_dispatcher)
-            *known = *history;
-        return;
-    }
-    transfer_take_plain(table, transfer, transfer->leaves_dispatcher ? known : history, is_counted);
-    if (transfer->leaves_dispatcher) {
-        const struct footprint taken = footprint_with((struct footprint){0}, transfer->target->key);
-        history_add(known, &taken);
-    }
+    struct transfer_site *site = &table->sites.items[transfer->origin];
+    struct site_targets *targets = &site->targets[transfer->kind];
+    if (!targets->forecast)
+        targets->forecast =
+            forecaster_add_site(&table->forecaster, site->thread,
+                                hash_combine(site->place, transfer->kind), targets->first - 1);
+    transfer->verdict =
+        forecaster_add_target(&table->forecaster, targets->forecast, transfer->target->id);
 }
 
 void transfer_choose_pair(struct transfer_table *table, const struct code_block *first,
-                          uint32_t second)
+                          struct transfer *second)
 {
-    uint32_t id = id_map_get(&table->pair_index, id_pair(first->id, second));
+    const uint32_t second_id = (uint32_t)(second - table->transfers.items);
+    uint32_t id = id_map_get(&table->pair_index, id_pair(first->id, second_id));
     if (id == NO_ID) {
         id = (uint32_t)table->pairs.count;
-        id_map_put(&table->pair_index, id_pair(first->id, second), id);
-        vec_push(&table->pairs, (struct transfer_pair){first, second, 0});
+        id_map_put(&table->pair_index, id_pair(first->id, second_id), id);
+        vec_push(&table->pairs, (struct transfer_pair){first, second_id, 0});
     }
-    table->transfers.items[second].recent_pair = id;
-    table->transfers.items[second].recent_first = first;
+    second->recent_pair = id;
+    second->recent_first = first;
 }

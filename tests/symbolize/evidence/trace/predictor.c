@@ -29,7 +29,7 @@ static uint16_t key_of(uint32_t place)
 
 static void branch_to(struct machine_model *model, uint32_t place)
 {
-    const struct footprint footprint = footprint_with((struct footprint){0}, key_of(place));
+    const struct footprint footprint = footprint_with(NO_FOOTPRINT, key_of(place));
     history_add(&model->history, &footprint);
 }
 
@@ -160,14 +160,15 @@ Test(predictor, history_is_the_same_however_the_branches_are_grouped)
     struct machine_model singly = {0};
     struct branch_history grouped = {0};
     for (uint32_t path = 0; path < 200; path++) {
-        struct footprint footprint = {0};
+        struct footprint footprint = NO_FOOTPRINT;
         for (uint32_t i = 0; i < path % (MAX_FOOTPRINT_BRANCHES + 1); i++) {
             footprint = footprint_with(footprint, key_of(100 * path + i));
             branch_to(&singly, 100 * path + i);
         }
         history_add(&grouped, &footprint);
         cr_assert(grouped.recent == singly.history.recent &&
-                  grouped.distant == singly.history.distant);
+                  grouped.nearer == singly.history.nearer &&
+                  grouped.farther == singly.history.farther);
     }
-    cr_assert(grouped.recent && grouped.distant >> 64);
+    cr_assert(grouped.recent && grouped.farther);
 }
