@@ -25,6 +25,14 @@ void *arena_allocate(struct arena *arena, size_t size)
     return *vec_last(&arena->pages) + (arena->used - size);
 }
 
+void *arena_allocate_aligned(struct arena *arena, size_t size, size_t alignment)
+{
+    uint8_t *room = arena_allocate(arena, size + alignment);
+    const size_t lead = -(uintptr_t)room % alignment;
+    arena->used -= alignment - lead;
+    return room + lead;
+}
+
 void *arena_copy(struct arena *arena, const void *data, size_t size)
 {
     void *copy = arena_allocate(arena, size);

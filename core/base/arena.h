@@ -14,4 +14,7 @@ void arena_free(struct arena *arena);
 /* Zeroed, and aligned for pointers and 64-bit integers. */
 ALLOCATES void *arena_allocate(struct arena *arena, size_t size);
 
+/* The same at a multiple of a power of two. */
+ALLOCATES void *arena_allocate_aligned(struct arena *arena, size_t size, size_t alignment);
+
 ALLOCATES void *arena_copy(struct arena *arena, const void *data, size_t size);

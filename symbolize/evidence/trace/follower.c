@@ -196,9 +196,13 @@ const struct cached_target *follower_resolve(struct follower *follower, struct c
     const struct code_block *to = code_graph_block(follower->graph, &origin);
     if (!to)
         return NULL;
-    *entry =
-        (struct cached_target){from, runtime_address, code_graph_arrival(follower->graph, from, to),
-                               runtime_address - to->address, follower->version};
+    const struct arrival *arrival = code_graph_arrival(follower->graph, from, to);
+    *entry = (struct cached_target){.from = from,
+                                    .runtime_address = runtime_address,
+                                    .version = follower->version,
+                                    .link = path_link_read(&arrival->link),
+                                    .bias = runtime_address - to->address,
+                                    .arrival = arrival};
     return entry;
 }
 

@@ -14,9 +14,10 @@ enum {
 struct cached_target {
     const struct code_block *from;
     uint64_t runtime_address;
-    const struct arrival *arrival;
-    uint64_t bias;
     uint64_t version;
+    struct path_link link;
+    uint64_t bias;
+    const struct arrival *arrival;
 };
 
 struct follower {

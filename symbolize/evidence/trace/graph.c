@@ -13,6 +13,7 @@ enum {
     MAX_BLOCK_SIZE = 4096,
     MAX_PATH_BLOCKS = 12,
     WHOLE_BLOCK = UINT16_MAX,
+    CACHE_LINE_SIZE = 64,
 };
 
 _Static_assert((MAX_BLOCK_SIZE + 1) * MAX_PATH_BLOCKS <= UINT16_MAX, "a path counts in 16 bits");
@@ -45,6 +46,8 @@ struct code_graph {
     pthread_mutex_t lock;
     struct graph_roles roles;
     struct arena arena;
+    struct arena arrival_arena; /* these two are apart, so that what runs often lies close */
+    struct arena path_arena;
     struct string_pool strings;
     VEC(struct keyed) objects;
     struct hash_index index;
@@ -77,6 +80,8 @@ void code_graph_destroy(struct code_graph *graph)
     if (!graph)
         return;
     arena_free(&graph->arena);
+    arena_free(&graph->arrival_arena);
+    arena_free(&graph->path_arena);
     string_pool_free(&graph->strings);
     vec_free(&graph->objects);
     hash_index_free(&graph->index);
@@ -366,6 +371,15 @@ static const struct arrival **find_arrival(struct code_graph *graph, enum step_k
     return &graph->arrivals.items[id];
 }
 
+static struct path_link make_table(struct arena *arena, const struct arrival *arrival,
+                                   unsigned mask, size_t alignment)
+{
+    struct path_table *table =
+        arena_allocate_aligned(arena, sizeof *table + (mask + 1) * sizeof *table->paths, alignment);
+    table->arrival = arrival;
+    return (struct path_link){(uintptr_t)table | mask};
+}
+
 static const struct arrival *arrival_of(struct code_graph *graph, enum step_kind kind,
                                         const struct code_block *from, const struct code_block *to)
 {
@@ -376,7 +390,9 @@ static const struct arrival *arrival_of(struct code_graph *graph, enum step_kind
         return *known;
     const bool is_indirect =
         from && (from->role == FLOW_INDIRECT_CALL || from->role == FLOW_INDIRECT_JUMP);
-    struct arrival *arrival = arena_allocate(&graph->arena, sizeof *arrival);
+    struct arrival *arrival =
+        arena_allocate_aligned(&graph->arrival_arena, sizeof *arrival, CACHE_LINE_SIZE);
+    arrival->link = make_table(&graph->arena, arrival, 0, ALL_OUTCOMES + 1);
     arrival->from = from;
     arrival->to = to;
     arrival->kind = kind;
@@ -424,10 +440,16 @@ static const struct arrival *successor(struct code_graph *graph, const struct co
                   : NULL;
 }
 
+static struct path_link link_to(const struct arrival *arrival)
+{
+    return arrival ? arrival->link : (struct path_link){0};
+}
+
 static struct code_path *make_path(struct code_graph *graph, const struct arrival *arrival,
                                    const struct code_block *const *blocks, size_t count)
 {
-    struct code_path *path = arena_allocate(&graph->arena, sizeof *path + count * sizeof *blocks);
+    struct code_path *path =
+        arena_allocate(&graph->path_arena, sizeof *path + count * sizeof *blocks);
     path->kind = (uint8_t)arrival->kind;
     path->end = END_UNUSUAL;
     path->block_count = (uint8_t)count;
@@ -443,7 +465,7 @@ static struct code_path *make_path(struct code_graph *graph, const struct arriva
             path->footprint = footprint_with(path->footprint, blocks[i]->key);
     }
     if (path->last->flow == FLOW_CALL || path->last->flow == FLOW_INDIRECT_CALL)
-        path->after_call = successor(graph, path->last, false);
+        path->after_call = link_to(successor(graph, path->last, false));
     return path;
 }
 
@@ -451,7 +473,7 @@ static enum path_end end_of(const struct code_path *path)
 {
     switch (path->last->flow) {
     case FLOW_CALL:
-        return path->next ? END_CALL : END_UNUSUAL;
+        return path->next.word ? END_CALL : END_UNUSUAL;
     case FLOW_RETURN:
         /* What a retpoline's return means depends on where it is. */
         return path->last->role == FLOW_RETURN ? END_RETURN : END_UNUSUAL;
@@ -460,7 +482,7 @@ static enum path_end end_of(const struct code_path *path)
     case FLOW_INDIRECT_CALL:
         return END_INDIRECT_CALL;
     default:
-        return path->next ? END_LINKED : END_UNUSUAL;
+        return path->next.word ? END_LINKED : END_UNUSUAL;
     }
 }
 
@@ -469,12 +491,28 @@ static void publish_path(const struct code_path *const *place, const struct code
     __atomic_store_n((const struct code_path **)(uintptr_t)place, path, __ATOMIC_RELEASE);
 }
 
-const struct code_path *code_graph_path(struct code_graph *graph, const struct arrival *arrival,
-                                        unsigned outcomes)
+static void publish_link(const struct path_link *place, struct path_link link)
 {
-    HOLD_LOCK(graph);
-    if (arrival->paths[outcomes])
-        return arrival->paths[outcomes];
+    __atomic_store_n((uintptr_t *)(uintptr_t)&place->word, link.word, __ATOMIC_RELEASE);
+}
+
+/* The arrival's table, or a copy of it that has room for a path with so many outcomes. */
+static struct path_link table_for(struct code_graph *graph, const struct arrival *arrival,
+                                  unsigned bit_count)
+{
+    const struct path_link old = arrival->link;
+    const unsigned mask = (1U << bit_count) - 1;
+    const bool is_first = !(old.word & ALL_OUTCOMES) && !path_link_follow(old, 0);
+    if (!is_first && mask <= (old.word & ALL_OUTCOMES))
+        return old;
+    const struct path_link link = make_table(&graph->path_arena, arrival, mask, CACHE_LINE_SIZE);
+    for (unsigned outcomes = 0; outcomes <= mask; outcomes++)
+        publish_path(&path_link_table(link)->paths[outcomes], path_link_follow(old, outcomes));
+    return link;
+}
+
+static void add_path(struct code_graph *graph, const struct arrival *arrival, unsigned outcomes)
+{
     const struct code_block *blocks[MAX_PATH_BLOCKS];
     size_t count = 0;
     unsigned bit_count = 0;
@@ -488,14 +526,30 @@ const struct code_path *code_graph_path(struct code_graph *graph, const struct a
                   count < MAX_PATH_BLOCKS &&
                   (next->to->flow != FLOW_CONDITIONAL || bit_count < PATH_BITS);
     }
+    const struct path_link link = table_for(graph, arrival, bit_count);
     struct code_path *path = make_path(graph, arrival, blocks, count);
     path->bit_count = (uint8_t)bit_count;
-    path->next = next;
+    path->next = link_to(next);
     path->end = (uint8_t)end_of(path);
     const unsigned stride = 1U << bit_count;
-    for (unsigned same = outcomes % stride; same < ARRAY_COUNT(arrival->paths); same += stride)
-        publish_path(&arrival->paths[same], path);
-    return path;
+    for (unsigned same = outcomes % stride; same <= (link.word & ALL_OUTCOMES); same += stride)
+        publish_path(&path_link_table(link)->paths[same], path);
+    publish_link(&arrival->link, link);
+}
+
+const struct code_path *code_graph_path(struct code_graph *graph, const struct path_link *link,
+                                        uint64_t outcomes)
+{
+    const struct arrival *arrival = path_link_table(path_link_read(link))->arrival;
+    if (!path_link_follow(path_link_read(&arrival->link), outcomes)) {
+        HOLD_LOCK(graph);
+        if (!path_link_follow(arrival->link, outcomes))
+            add_path(graph, arrival, outcomes & ALL_OUTCOMES);
+    }
+    const struct path_link newest = path_link_read(&arrival->link);
+    if (link != &arrival->link)
+        publish_link(link, newest);
+    return path_link_follow(newest, outcomes);
 }
 
 const struct code_path *code_graph_single(struct code_graph *graph, const struct arrival *arrival)

@@ -2,7 +2,7 @@
  * The control-flow graph of the code that a trace runs through, built as decoders reach it.
  * Code in a file is described by file offset, so it is decoded once for all processes.
  *
- * The graph owns everything in it, and nothing in it moves or, once published, changes. Its
+ * The graph owns everything in it, and nothing in it moves or, but for links, changes. Its
  * functions take a lock, which also guards the modules, and may be called from any thread.
  */
 #pragma once
@@ -69,14 +69,30 @@ enum step_kind {
 
 /* How many outcomes of conditional branches one lookup consumes. */
 enum {
-    PATH_BITS = 5
+    PATH_BITS = 5,
+    ALL_OUTCOMES = (1 << PATH_BITS) - 1,
+};
+
+/*
+ * An arrival's paths by the next outcomes, first in bit 0. It is only as large as the paths so far
+ * need, and lies next to the last of them, as decoding waits mostly for memory. A table that has
+ * been outgrown stays right, but lacks the newer paths.
+ */
+struct path_table {
+    const struct arrival *arrival;
+    const struct code_path *paths[];
+};
+
+/* A table's address, with the mask for its index in the low bits. code_graph_path() renews it. */
+struct path_link {
+    uintptr_t word; /* or zero, for none */
 };
 
 /* One way of getting to a block. */
 struct arrival {
-    const struct code_path *paths[1 << PATH_BITS]; /* by the next outcomes, first in bit 0 */
-    const struct code_path *single;                /* just the block */
-    const struct code_block *from;                 /* NULL if that makes no difference */
+    struct path_link link;
+    const struct code_path *single; /* just the block */
+    const struct code_block *from;  /* NULL if that makes no difference */
     const struct code_block *to;
     enum step_kind kind;
     /* Copies, which keep a call within one cache line: */
@@ -105,12 +121,12 @@ struct code_path {
     uint8_t block_count;
     uint16_t instruction_count;
     uint16_t last_key;
-    uint64_t place;                   /* of its first block */
-    const struct arrival *next;       /* for END_LINKED and END_CALL */
-    const struct arrival *after_call; /* for calls */
-    const struct arrival *arrival;
+    struct path_link next;       /* for END_LINKED and END_CALL */
+    struct path_link after_call; /* for calls */
     const struct code_block *last;
     struct footprint footprint; /* of the branches that led to its blocks */
+    uint64_t place;             /* of its first block */
+    const struct arrival *arrival;
     const struct code_block *blocks[];
 };
 
@@ -157,13 +173,31 @@ const struct code_block *code_graph_block(struct code_graph *graph,
 const struct arrival *code_graph_arrival(struct code_graph *graph, const struct code_block *from,
                                          const struct code_block *to);
 
-const struct code_path *code_graph_path(struct code_graph *graph, const struct arrival *arrival,
-                                        unsigned outcomes);
+/* For when path_link_follow() finds none. */
+const struct code_path *code_graph_path(struct code_graph *graph, const struct path_link *link,
+                                        uint64_t outcomes);
 const struct code_path *code_graph_single(struct code_graph *graph, const struct arrival *arrival);
 
 /* The arrival, and the instructions in the first `size` bytes of its block. */
 const struct code_path *code_graph_partial(struct code_graph *graph, const struct arrival *arrival,
                                            size_t size);
+
+static inline struct path_link path_link_read(const struct path_link *link)
+{
+    return (struct path_link){__atomic_load_n(&link->word, __ATOMIC_ACQUIRE)};
+}
+
+static inline const struct path_table *path_link_table(struct path_link link)
+{
+    return (const struct path_table *)(link.word & ~(uintptr_t)ALL_OUTCOMES);
+}
+
+/* NULL if that table lacks the path. */
+static inline const struct code_path *path_link_follow(struct path_link link, uint64_t outcomes)
+{
+    return __atomic_load_n(&path_link_table(link)->paths[outcomes & link.word & ALL_OUTCOMES],
+                           __ATOMIC_ACQUIRE);
+}
 
 static inline uint64_t site_bit(uint64_t return_place)
 {

@@ -74,19 +74,19 @@ static void run_paths(struct walker *walker)
     union step *out = follower->out->steps.items + follower->out->steps.count;
     const union step *const out_end = out + STEP_BATCH;
     const uint8_t *const bits = walker->flow->bits.items;
-    const struct arrival *arrival = follower->arrival;
+    const struct path_link *link = &follower->arrival->link;
     const struct pt_item *item = walker->item;
     size_t return_top = walker->return_top;
     uint64_t bias = follower->bias;
     uint32_t bit = walker->bit;
-    size_t outcomes = outcomes_at(bits, bit) % ARRAY_COUNT(arrival->paths);
+    uint64_t outcomes = outcomes_at(bits, bit);
 
     while (out < out_end) {
         /* This load need not wait for the path, as one for the outcomes after it would. */
         uint64_t window = outcomes_at(bits, bit);
-        const struct code_path *path = __atomic_load_n(&arrival->paths[outcomes], __ATOMIC_ACQUIRE);
+        const struct code_path *path = path_link_follow(path_link_read(link), outcomes);
         if (RARELY(!path))
-            path = code_graph_path(follower->graph, arrival, (unsigned)outcomes);
+            path = code_graph_path(follower->graph, link, outcomes);
         uint32_t bit_after = bit + path->bit_count;
         if (RARELY(bit_after >= limit))
             break;
@@ -94,14 +94,14 @@ static void run_paths(struct walker *walker)
         if (path->end <= END_CALL) {
             if (path->end == END_CALL)
                 push_return(walker, &return_top, path, bias);
-            arrival = path->next;
+            link = &path->next;
         } else if (path->end == END_RETURN && item->bit_position > bit_after) {
             const struct code_path *call = walker->returns[return_top].call;
-            if (RARELY(!call || !call->after_call || !(window & 1)))
+            if (RARELY(!call || !path_link_read(&call->after_call).word || !(window & 1)))
                 break;
             bit_after++;
             window >>= 1;
-            arrival = call->after_call;
+            link = &call->after_call;
             bias = pop_return(walker, &return_top).bias;
         } else {
             if (RARELY(path->end == END_UNUSUAL || item->kind != ITEM_TARGET ||
@@ -116,15 +116,15 @@ static void run_paths(struct walker *walker)
             else if (path->end == END_RETURN)
                 pop_return(walker, &return_top);
             item++;
-            arrival = target->arrival;
+            link = &target->link;
             bias = target->bias;
         }
         bit = bit_after;
-        outcomes = window % ARRAY_COUNT(arrival->paths);
+        outcomes = window;
         out++->path = path;
     }
     follower->out->steps.count = (size_t)(out - follower->out->steps.items);
-    follower->arrival = arrival;
+    follower->arrival = path_link_table(path_link_read(link))->arrival;
     follower->bias = bias;
     walker->return_top = return_top;
     walker->item = item;

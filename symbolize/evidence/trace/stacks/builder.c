@@ -54,7 +54,6 @@
 #include "symbolize/evidence/trace/stacks/builder.h"
 
 #include "core/base/limits.h"
-#include "symbolize/evidence/trace/stacks/run.h"
 
 static int compare_forks(const void *left, const void *right)
 {
@@ -132,13 +131,13 @@ static void complete_forks(struct builder *builder, struct traced_thread *parent
 static void plan_time(struct builder *builder, uint64_t time, const union step *step,
                       const union step *end)
 {
-    builder->unspent_time = builder->unweighed_instructions = 0;
+    struct time_to_share planned = {0};
     for (; step < end && step->path->kind < STEP_TIME; step++)
-        builder->unweighed_instructions += step->path->instruction_count;
+        planned.instructions += step->path->instruction_count;
     if (step < end && step->path->kind == STEP_TIME)
-        builder->unspent_time =
-            MIN_OF(step[1].value - time, MAX_TOTAL_WEIGHT - builder->planned_time);
-    builder->planned_time += builder->unspent_time;
+        planned.time_ns = MIN_OF(step[1].value - time, MAX_TOTAL_WEIGHT - builder->planned_time);
+    builder->planned_time += planned.time_ns;
+    builder->time_to_share = planned;
 }
 
 static void pass_time(struct builder *builder, struct call_stack *stack, const union step *mark,
@@ -188,7 +187,7 @@ static void resume(struct builder *builder, struct call_stack *stack, const stru
     }
     const struct arrival *arrival = code_graph_arrival(builder->graph, stack->last, to);
     const union step branch = {code_graph_partial(builder->graph, arrival, 0)};
-    run_take_paths(builder, stack, &branch, &branch + 1);
+    run_take_paths(stack, (struct run_extras){0}, &branch, &branch + 1);
 }
 
 static void count_successions(struct builder *builder, const struct call_stack *stack,
@@ -210,6 +209,8 @@ bool builder_take(void *context, const struct stint *stint, const union step *st
     struct call_stack *stack = &builder->threads.items[life->thread].stack;
     if (life->birth == BIRTH_FORK && !stack->last)
         complete_forks(builder, &builder->threads.items[life->parent], life->time);
+    const struct run_extras extras = {builder->options.weighs_time ? &builder->time_to_share : NULL,
+                                      builder->options.keeps_timeline ? &builder->timeline : NULL};
     const union step *const end = steps + count;
     for (const union step *step = steps; step < end;) {
         if (step->path->kind > STEP_RESUME) {
@@ -221,7 +222,7 @@ bool builder_take(void *context, const struct stint *stint, const union step *st
             count_successions(builder, stack, step, end);
         if (step->path->kind == STEP_RESUME)
             resume(builder, stack, step->path->arrival->to);
-        step = run_take_paths(builder, stack, step, end);
+        step = run_take_paths(stack, extras, step, end);
     }
     return true;
 }

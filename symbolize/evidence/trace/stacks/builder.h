@@ -4,10 +4,8 @@
  */
 #pragma once
 
-#include "symbolize/evidence/trace/stacks/call_stack.h"
+#include "symbolize/evidence/trace/stacks/run.h"
 #include "symbolize/evidence/trace/stacks/successions.h"
-#include "symbolize/evidence/trace/stacks/timeline.h"
-#include "symbolize/evidence/trace/steps.h"
 
 struct builder_options {
     bool weighs_time; /* instead of instructions */
@@ -38,9 +36,7 @@ struct builder {
     uint64_t gaps[GAP_CAUSE_COUNT];
     uint64_t first_time;
     uint64_t last_time;
-    /* The time up to the next mark, which the instructions up to there share. */
-    uint64_t unspent_time;
-    uint64_t unweighed_instructions;
+    struct time_to_share time_to_share;
     uint64_t planned_time; /* all that has been shared out */
 };
 

@@ -4,8 +4,7 @@
 struct run_mode {
     bool counts_transfers;
     bool is_counting;
-    bool weighs_time;
-    bool keeps_timeline;
+    struct run_extras extras;
 };
 
 /* What nearly every step changes. It lives in registers, and goes back for all that is rare. */
@@ -162,14 +161,14 @@ static ALWAYS_INLINE void take_unusual(struct run *run, const struct code_path *
     find_cost(run, path);
 }
 
-static uint64_t take_time(struct builder *builder, uint64_t instructions)
+static uint64_t take_time(struct time_to_share *left, uint64_t instructions)
 {
-    if (instructions == 0 || builder->unspent_time == 0)
+    if (instructions == 0 || left->time_ns == 0)
         return 0;
-    const uint64_t share = (uint64_t)((unsigned __int128)builder->unspent_time * instructions /
-                                      builder->unweighed_instructions);
-    builder->unspent_time -= share;
-    builder->unweighed_instructions -= instructions;
+    const uint64_t share =
+        (uint64_t)((unsigned __int128)left->time_ns * instructions / left->instructions);
+    left->time_ns -= share;
+    left->instructions -= instructions;
     return share;
 }
 
@@ -180,34 +179,32 @@ static void add_time(struct context_table *table, const struct path_cost *cost, 
     table->times.items[cost - table->costs.items] += time;
 }
 
-static ALWAYS_INLINE void count_path(struct builder *builder, struct run *run,
-                                     const struct code_path *path)
+static ALWAYS_INLINE void count_path(struct run *run, const struct code_path *path)
 {
     const struct run_mode mode = run->mode;
-    const uint64_t weight =
-        mode.weighs_time ? take_time(builder, path->instruction_count) : path->instruction_count;
+    const uint64_t weight = mode.extras.time ? take_time(mode.extras.time, path->instruction_count)
+                                             : path->instruction_count;
     if (mode.counts_transfers)
         history_add(&run->history, &path->footprint);
     if (!mode.is_counting)
         return;
     run->cost->count++;
-    if (mode.weighs_time)
+    if (mode.extras.time)
         add_time(&run->tables->contexts, run->cost, weight);
     if (mode.counts_transfers)
         run->weight += weight;
-    if (mode.keeps_timeline)
-        timeline_add(&builder->timeline, &run->tables->contexts, path_cost_context(run->cost),
+    if (mode.extras.timeline)
+        timeline_add(mode.extras.timeline, &run->tables->contexts, path_cost_context(run->cost),
                      weight);
 }
 
-static ALWAYS_INLINE const union step *take_paths(struct builder *builder, struct call_stack *stack,
-                                                  const union step *step, const union step *end,
-                                                  struct run_mode mode)
+static ALWAYS_INLINE const union step *take_paths(struct call_stack *stack, const union step *step,
+                                                  const union step *end, struct run_mode mode)
 {
-    struct context_table *contexts = &builder->tables.contexts;
+    struct context_table *contexts = &stack->tables->contexts;
     struct run run = {.mode = mode,
                       .stack = stack,
-                      .tables = &builder->tables,
+                      .tables = stack->tables,
                       .cost = contexts->costs.items + contexts->last_cost,
                       .history = stack->history,
                       .weight = stack->weight};
@@ -228,7 +225,7 @@ static ALWAYS_INLINE const union step *take_paths(struct builder *builder, struc
             take_unusual(&run, path);
         else
             break;
-        count_path(builder, &run, path);
+        count_path(&run, path);
     }
     put_back(&run);
     contexts->last_cost = (uint32_t)(run.cost - contexts->costs.items);
@@ -236,16 +233,15 @@ static ALWAYS_INLINE const union step *take_paths(struct builder *builder, struc
     return step;
 }
 
-const union step *run_take_paths(struct builder *builder, struct call_stack *stack,
+const union step *run_take_paths(struct call_stack *stack, struct run_extras extras,
                                  const union step *step, const union step *end)
 {
-    const struct builder_options *options = &builder->options;
-    const struct run_mode mode = {options->counts_transfers, builder->tables.is_counting,
-                                  options->weighs_time, options->keeps_timeline};
-    if (!mode.is_counting || mode.weighs_time || mode.keeps_timeline)
-        return take_paths(builder, stack, step, end, mode);
+    const struct run_mode mode = {stack->tables->counts_transfers, stack->tables->is_counting,
+                                  extras};
+    if (!mode.is_counting || extras.time || extras.timeline)
+        return take_paths(stack, step, end, mode);
     if (mode.counts_transfers)
-        return take_paths(builder, stack, step, end,
+        return take_paths(stack, step, end,
                           (struct run_mode){.counts_transfers = true, .is_counting = true});
-    return take_paths(builder, stack, step, end, (struct run_mode){.is_counting = true});
+    return take_paths(stack, step, end, (struct run_mode){.is_counting = true});
 }
