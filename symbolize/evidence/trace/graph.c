@@ -57,6 +57,7 @@ struct code_graph {
     VEC(const struct arrival *) arrivals;
     struct id_map missing_modules;
     uint32_t function_count;
+    uint32_t path_count;
 };
 
 static void unlock(struct code_graph *const *graph)
@@ -95,7 +96,8 @@ void code_graph_destroy(struct code_graph *graph)
 
 struct graph_counts code_graph_counts(const struct code_graph *graph)
 {
-    return (struct graph_counts){graph->function_count, (uint32_t)graph->nodes.count};
+    return (struct graph_counts){graph->function_count, (uint32_t)graph->nodes.count,
+                                 graph->path_count};
 }
 
 /* The object's place, which holds NULL if it is new. Valid until the next call. */
@@ -455,6 +457,7 @@ static struct code_path *make_path(struct code_graph *graph, const struct arriva
     path->block_count = (uint8_t)count;
     path->place = blocks[0]->place;
     path->arrival = arrival;
+    path->id = graph->path_count++;
     path->last = blocks[count - 1];
     path->last_key = path->last->key;
     path->footprint = NO_FOOTPRINT;

@@ -127,6 +127,7 @@ struct code_path {
     struct footprint footprint; /* of the branches that led to its blocks */
     uint64_t place;             /* of its first block */
     const struct arrival *arrival;
+    uint32_t id;
     const struct code_block *blocks[];
 };
 
@@ -156,6 +157,7 @@ void code_graph_destroy(struct code_graph *graph);
 struct graph_counts {
     uint32_t functions;
     uint32_t blocks;
+    uint32_t paths;
 };
 
 struct graph_counts code_graph_counts(const struct code_graph *graph);

@@ -4,20 +4,6 @@ enum {
     LOOK_AHEAD = 16
 };
 
-static uint32_t locate_site(struct locations *locations, const struct code_block *site,
-                            enum site_use use)
-{
-    struct module *module = site->function->module;
-    if (use == SITE_FOLLOWS_CALL)
-        return locations_at(locations, module, site->file_offset, LOCATION_RETURN);
-    const uint64_t file_offset = site->file_offset + site->size - site->last_size;
-    if (use == SITE_IS_INTERRUPTED)
-        return locations_at(locations, module, file_offset, LOCATION_INSTRUCTION);
-    const uint32_t id = locations_at(locations, module, file_offset, LOCATION_BRANCH);
-    locations->all.items[id].flow = site->role;
-    return id;
-}
-
 static uint32_t locate_start(struct locations *locations, const struct code_block *block)
 {
     return locations_at(locations, block->function->module, block->file_offset,
@@ -32,7 +18,29 @@ struct block_locator {
         uint32_t entry;            /* its location, if it has a context; else zero */
         uint64_t last_file_offset; /* the furthest that is known to be within it */
     } * functions;                 /* by id */
+    struct located_block {
+        uint32_t number; /* one more than its index among the places' blocks, or zero */
+        uint32_t branch; /* the location of its last instruction as a site, or zero */
+    } * blocks;          /* by id */
 };
+
+static uint32_t locate_site(const struct block_locator *locator, const struct code_block *site,
+                            enum site_use use)
+{
+    struct locations *locations = locator->locations;
+    uint32_t *known = &locator->blocks[site->id].branch;
+    if (use == SITE_BRANCHES && *known)
+        return *known;
+    struct module *module = site->function->module;
+    if (use == SITE_FOLLOWS_CALL)
+        return locations_at(locations, module, site->file_offset, LOCATION_RETURN);
+    const uint64_t file_offset = site->file_offset + site->size - site->last_size;
+    if (use == SITE_IS_INTERRUPTED)
+        return locations_at(locations, module, file_offset, LOCATION_INSTRUCTION);
+    *known = locations_at(locations, module, file_offset, LOCATION_BRANCH);
+    locations->all.items[*known].flow = site->role;
+    return *known;
+}
 
 /* Whether all its instructions would get the same frame. */
 static bool is_uniform(const struct block_locator *locator, const struct code_block *block)
@@ -54,15 +62,14 @@ static bool is_uniform(const struct block_locator *locator, const struct code_bl
 static void locate_block(const struct block_locator *locator, const struct code_block *block)
 {
     struct trace_places *places = locator->places;
-    struct block_places *located = &places->blocks.items[block->id];
-    *located =
-        (struct block_places){(uint32_t)places->instructions.count, block->instruction_count, 1};
+    const uint32_t first = (uint32_t)places->instructions.count;
     if (is_uniform(locator, block)) {
-        *located = (struct block_places){located->first, 1, block->instruction_count};
+        vec_push(&places->blocks, (struct block_places){first, 1, block->instruction_count});
         vec_push(&places->instructions, locator->functions[block->function->id].entry
                                             ?: locate_start(locator->locations, block));
         return;
     }
+    vec_push(&places->blocks, (struct block_places){first, block->instruction_count, 1});
     struct instruction instruction = {0};
     for (uint64_t at = block->file_offset; at < block->file_offset + block->size;
          at += instruction.size) {
@@ -77,48 +84,56 @@ static void locate_contexts(const struct block_locator *locator, const struct co
     for (size_t id = 0; id < table->contexts.count; id++) {
         const struct context *context = &table->contexts.items[id];
         const struct code_function *function = context->function;
+        if (id + LOOK_AHEAD < table->contexts.count && context[LOOK_AHEAD].site)
+            __builtin_prefetch(&context[LOOK_AHEAD].site->id);
         struct context_places *located = &locator->places->contexts[id];
         uint32_t *entry = &locator->functions[function->id].entry;
         located->entry = *entry = *entry
                                       ?: locations_at(locator->locations, function->module,
                                                       function->file_offset, LOCATION_INSTRUCTION);
         if (context->caller != NO_ID)
-            located->site = locate_site(locator->locations, context->site, context->site_use);
+            located->site = locate_site(locator, context->site, context->site_use);
     }
 }
 
-static void locate_blocks(const struct block_locator *locator, const struct context_table *table)
+static void locate_paths(const struct block_locator *locator)
 {
-    const struct block_places *located = locator->places->blocks.items;
-    vec_foreach (cost, &table->costs) {
-        if (cost + LOOK_AHEAD <= vec_last(&table->costs))
-            __builtin_prefetch(cost[LOOK_AHEAD].path);
-        for (size_t i = 0; cost->count && i < cost->path->block_count; i++)
-            if (located[cost->path->blocks[i]->id].count == 0)
-                locate_block(locator, cost->path->blocks[i]);
+    struct trace_places *places = locator->places;
+    vec_foreach (path, &places->tallies->paths) {
+        for (size_t i = 0; i < (*path)->block_count; i++) {
+            uint32_t *number = &locator->blocks[(*path)->blocks[i]->id].number;
+            if (*number == 0) {
+                locate_block(locator, (*path)->blocks[i]);
+                *number = (uint32_t)places->blocks.count;
+            }
+            vec_push(&places->blocks_of_paths, *number - 1);
+        }
+        vec_push(&places->path_ends, (uint32_t)places->blocks_of_paths.count);
     }
 }
 
 void trace_places_init(struct trace_places *places, const struct builder *builder,
-                       struct locations *locations, bool is_by_instruction)
+                       const struct tallies *tallies, struct locations *locations,
+                       bool is_by_instruction)
 {
     const struct context_table *table = &builder->tables.contexts;
     const struct transfer_table *transfers = &builder->tables.transfers;
     *places = (struct trace_places){
         .builder = builder,
+        .tallies = tallies,
         .is_by_instruction = is_by_instruction,
         .contexts = xcalloc(table->contexts.count, sizeof *places->contexts),
         .transfers = xcalloc(transfers->transfers.count, sizeof *places->transfers),
     };
     const struct graph_counts counts = code_graph_counts(builder->graph);
-    vec_resize(&places->blocks, counts.blocks);
     AUTO_FREE struct function_reach *functions = xcalloc(counts.functions, sizeof *functions);
-    const struct block_locator locator = {places, locations, functions};
+    AUTO_FREE struct located_block *blocks = xcalloc(counts.blocks, sizeof *blocks);
+    const struct block_locator locator = {places, locations, functions, blocks};
     locate_contexts(&locator, table);
-    locate_blocks(&locator, table);
+    locate_paths(&locator);
     for (size_t id = 0; id < transfers->transfers.count; id++) {
         const struct transfer *transfer = &transfers->transfers.items[id];
-        places->transfers[id].site = locate_site(locations, transfer->site, SITE_BRANCHES);
+        places->transfers[id].site = locate_site(&locator, transfer->site, SITE_BRANCHES);
         places->transfers[id].target = locate_start(locations, transfer->target);
         locations->all.items[places->transfers[id].target].wants_label |=
             transfer->kind == TRANSFER_IN_FRAME;
@@ -132,6 +147,8 @@ void trace_places_free(struct trace_places *places)
     free(places->contexts);
     free(places->transfers);
     vec_free(&places->pair_firsts);
+    vec_free(&places->path_ends);
+    vec_free(&places->blocks_of_paths);
     vec_free(&places->blocks);
     vec_free(&places->instructions);
     *places = (struct trace_places){0};

@@ -14,6 +14,7 @@ struct decoding {
     char *key;
     struct code_graph *graph;
     struct builder builder;
+    struct tallies tallies;
     struct trace_places places;
 };
 
@@ -39,6 +40,7 @@ static void decoding_free(struct decoding *decoding)
     if (!decoding->key)
         return;
     trace_places_free(&decoding->places);
+    tallies_free(&decoding->tallies);
     builder_free(&decoding->builder);
     code_graph_destroy(decoding->graph);
     free(decoding->key);
@@ -170,6 +172,8 @@ static void decode_for(struct trace_evidence *trace, const struct query *query)
     trace_decode(&trace->recording, decoding->graph, &how,
                  (struct step_consumer){trace, take_steps});
     builder_finish(&decoding->builder);
+    tallies_init(&decoding->tallies, &decoding->builder);
+    context_table_drop_costs(&decoding->builder.tables.contexts);
 }
 
 static void want_trace(void *state, struct draft *draft)
@@ -184,8 +188,8 @@ static void want_trace(void *state, struct draft *draft)
     const bool is_by_instruction = draft->query->listed || draft->query->counts_flow;
     if (!places->builder || is_by_instruction > places->is_by_instruction) {
         trace_places_free(places);
-        trace_places_init(places, &trace->decoding.builder, &trace->evidence->locations,
-                          is_by_instruction);
+        trace_places_init(places, &trace->decoding.builder, &trace->decoding.tallies,
+                          &trace->evidence->locations, is_by_instruction);
     }
     trace_places_want(places, draft);
 }

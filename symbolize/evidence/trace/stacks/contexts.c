@@ -15,15 +15,20 @@ void context_table_init(struct context_table *table)
     vec_resize(&table->buckets, FIRST_BUCKET_COUNT);
 }
 
-void context_table_free(struct context_table *table)
+void context_table_drop_costs(struct context_table *table)
 {
-    vec_free(&table->contexts);
     vec_free(&table->lists);
     vec_free(&table->keys);
     hash_index_free(&table->index);
     vec_free(&table->costs);
     vec_free(&table->buckets);
     vec_free(&table->times);
+}
+
+void context_table_free(struct context_table *table)
+{
+    context_table_drop_costs(table);
+    vec_free(&table->contexts);
 }
 
 static uint32_t add_context(struct context_table *table, struct context context)

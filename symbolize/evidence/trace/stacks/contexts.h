@@ -82,6 +82,9 @@ struct context_table {
 void context_table_init(struct context_table *table);
 void context_table_free(struct context_table *table);
 
+/* Leaves only the contexts, which are then not to be entered any more. */
+void context_table_drop_costs(struct context_table *table);
+
 uint32_t context_add_root(struct context_table *table, uint32_t thread,
                           const struct code_function *function, enum context_root root);
 

@@ -1,0 +1,28 @@
+/*
+ * What a builder has counted, sorted by context, and in a form that can be read without going back
+ * to the graph for each count. The lists are owned, and the paths borrowed.
+ */
+#pragma once
+
+#include "symbolize/evidence/trace/stacks/builder.h"
+
+struct tally {
+    uint64_t amount; /* the path's time where that is weighed; else how often it ran */
+    uint32_t path;   /* an index into the tallies' paths */
+} __attribute__((packed));
+
+struct context_tallies {
+    uint64_t calls;
+    uint32_t first; /* they end where the next context's begin */
+};
+
+struct tallies {
+    VEC(const struct code_path *) paths; /* those that were counted, the earliest first */
+    struct context_tallies *contexts;    /* with one more, for the end */
+    struct tally *all;
+    uint32_t count;
+    uint64_t instructions;
+};
+
+void tallies_init(struct tallies *tallies, const struct builder *builder);
+void tallies_free(struct tallies *tallies);
