@@ -1,5 +1,11 @@
 # Ten times the samples, and two jobs against one. tracer's files are compressed; perf's is not.
 
+# One task at a time decompresses and sorts the records, beside the rest. It follows serial_share.
+reading_share() {
+    figure 'percent of the CPU time in reading ahead, which takes one thread' \
+        "100 * $(focused --focus perf_rounds_fill_early) / $(focused)"
+}
+
 for seconds in 2 20; do
     tracer record -e cpu-clock:u -F 20000 --call-graph dwarf,16384 -o "$seconds.data" -- \
         /usr/bin/python3 "$bench/programs/workload.py" "$seconds" 2>/dev/null
@@ -12,6 +18,7 @@ measure_in_turn small 'tracer report -i 2.data --jobs 1' \
 times_as_fast two-jobs one-job
 same_output 'tracer export -i 20.data -o - --jobs 1' 'tracer export -i 20.data -o - --jobs 2'
 serial_share report -i 20.data
+reading_share
 figure 'time for ten times the samples' \
     "$(elapsed one-job) / $(elapsed small) * 10 / ($growth)"
 for file in 2.data 20.data; do
@@ -28,3 +35,4 @@ measure_in_turn one-job 'tracer report -i perf.data --jobs 1' \
 times_as_fast two-jobs one-job
 same_output 'tracer export -i perf.data -o - --jobs 1' 'tracer export -i perf.data -o - --jobs 2'
 serial_share report -i perf.data
+reading_share

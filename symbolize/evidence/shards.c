@@ -2,13 +2,16 @@
 
 #include "formats/perf/record.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 enum {
     MAX_BATCH = 1024,
-    MIN_BATCH = 32, /* fewer are not worth waking a thread */
-    SLICE = 32,     /* samples that a thread takes at once */
+    MAX_BATCH_WITH_STATES = 256, /* which are large */
+    MIN_BATCH = 32,              /* fewer are not worth waking a thread */
+    SLICE = 32,                  /* samples that a thread takes at once */
     MAX_SHARDS = MAX_BATCH / SLICE,
+    LAST_SAMPLES = 3 * SLICE,
     LINE_SIZE = 64,
 };
 
@@ -36,7 +39,9 @@ struct shards {
     uint64_t earlier_count; /* of the samples in all batches before */
     size_t taken;
     const struct perf_timed_record *held_over; /* or NULL */
+    pthread_t reading_thread;
     atomic_size_t next_slice;
+    atomic_bool keeps_states; /* some sample has had to */
 };
 
 struct shards *shards_create(struct evidence *evidence, struct perf_order *order)
@@ -46,6 +51,7 @@ struct shards *shards_create(struct evidence *evidence, struct perf_order *order
     struct shards *shards = xcalloc(1, sizeof *shards);
     shards->evidence = evidence;
     shards->order = order;
+    shards->reading_thread = pthread_self();
     return shards;
 }
 
@@ -112,6 +118,17 @@ static void draft_history(struct shards *shards, size_t index)
     }
 }
 
+static void limit_states(struct shards *shards, size_t index)
+{
+    struct early_stack *unwound = &shards->slots[index].result.early.unwound;
+    if (!shards->keeps_states)
+        shards->keeps_states = true;
+    if (index < MAX_BATCH_WITH_STATES)
+        return;
+    vec_free(&unwound->states);
+    unwound->progress = EARLY_GIVEN_UP;
+}
+
 static void try_sample(struct shards *shards, struct shard *shard, size_t index)
 {
     const struct perf_timed_record *timed = shards->samples[index];
@@ -128,6 +145,8 @@ static void try_sample(struct shards *shards, struct shard *shard, size_t index)
     const struct script_escort escort = find_escort(shards, timed);
     slot->is_escorted = escort.count > 0;
     unwind_early(&shard->unwinder, &request, escort, &result->early.unwound);
+    if (result->early.unwound.progress == EARLY_WALKED)
+        limit_states(shards, index);
     if (result->early.unwound.progress != EARLY_UNWOUND)
         return;
     evidence_look_up_stack(shards->evidence, &shard->path, &result->early);
@@ -139,10 +158,14 @@ static void run_shard(void *context, size_t index)
     struct shards *shards = context;
     struct shard *shard = shards->shards[index] =
         shards->shards[index] ?: xcalloc(1, sizeof *shard);
+    const bool is_reading_thread = pthread_equal(pthread_self(), shards->reading_thread);
     jmp_buf refusal;
     locations_freeze(&shard->view, &shards->evidence->locations, &refusal);
     for (size_t first; (first = shards->next_slice++ * SLICE) < shards->count;) {
         const size_t end = MIN_OF(first + SLICE, shards->count);
+        /* So a thread that runs out of slices finds that task, and need not be woken for it. */
+        if (is_reading_thread && shards->count - end <= LAST_SAMPLES)
+            perf_order_read_ahead(shards->order);
         perf_record_fetch_ahead(shards->samples[first]->record.bytes);
         for (size_t i = first; i < end; i++) {
             if (i + 1 < end)
@@ -171,13 +194,13 @@ static bool ends_batch(const struct shards *shards, const struct perf_timed_reco
 static void run_batch(struct shards *shards)
 {
     const struct perf_coming coming = perf_order_peek(shards->order);
+    const size_t limit = shards->keeps_states ? MAX_BATCH_WITH_STATES : MAX_BATCH;
     shards->records = coming.items;
     shards->earlier_count += shards->count;
     shards->count = shards->taken = 0;
     shards->next_slice = 0;
     for (size_t i = 0;
-         i < coming.count && shards->count < MAX_BATCH && !ends_batch(shards, &coming.items[i]);
-         i++)
+         i < coming.count && shards->count < limit && !ends_batch(shards, &coming.items[i]); i++)
         if (coming.items[i].record.type == PERF_RECORD_SAMPLE)
             shards->samples[shards->count++] = &coming.items[i];
     if (shards->count < MIN_BATCH) {

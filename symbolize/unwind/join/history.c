@@ -3,6 +3,9 @@
 void history_free(struct history *history)
 {
     buffer_free(&history->log);
+    vec_foreach (stop, &history->stops)
+        vec_free(&stop->previous);
+    vec_free(&history->stops);
     vec_free(&history->previous);
     *history = (struct history){0};
 }
@@ -42,6 +45,19 @@ void history_encode(const sightings *previous, const struct sighted_stack *sight
     }
 }
 
+static void end_entry(struct history *history, uint64_t mark)
+{
+    enum {
+        STOP_DISTANCE = 512 * KIB
+    };
+    history->previous_mark = mark;
+    history->sample_count++;
+    if (history->log.count / STOP_DISTANCE <= history->stops.count)
+        return;
+    vec_push(&history->stops, (struct history_stop){history->log.count, history->previous});
+    vec_detach(&vec_last(&history->stops)->previous);
+}
+
 void history_append(struct history *history, const struct sighted_stack *sighted)
 {
     const sightings *frames = &sighted->frames;
@@ -50,8 +66,7 @@ void history_append(struct history *history, const struct sighted_stack *sighted
     history->previous.count = frames->count;
     if (frames->count)
         memcpy(history->previous.items, frames->items, frames->count * sizeof *frames->items);
-    history->previous_mark = 0;
-    history->sample_count++;
+    end_entry(history, 0);
 }
 
 void history_append_drafted(struct history *history, struct sighted_stack *sighted,
@@ -64,8 +79,25 @@ void history_append_drafted(struct history *history, struct sighted_stack *sight
     const sightings spare = history->previous;
     history->previous = sighted->frames;
     sighted->frames = spare;
-    history->previous_mark = draft->mark;
-    history->sample_count++;
+    end_entry(history, draft->mark);
+}
+
+struct history_reader history_reader_for(const struct history *history, size_t piece, size_t count)
+{
+    const size_t stretch_count = history->stops.count + 1;
+    const size_t first = piece * stretch_count / count;
+    const size_t end = (piece + 1) * stretch_count / count;
+    if (first == end)
+        return (struct history_reader){0};
+    const size_t size =
+        end < stretch_count ? history->stops.items[end - 1].position : history->log.count;
+    struct history_reader reader = {.log = cursor_over((struct bytes){history->log.items, size})};
+    if (first) {
+        cursor_seek(&reader.log, history->stops.items[first - 1].position);
+        reader.frames = history->stops.items[first - 1].previous;
+        vec_detach(&reader.frames);
+    }
+    return reader;
 }
 
 void history_reader_free(struct history_reader *reader)

@@ -8,9 +8,16 @@
 #include "core/base/cursor.h"
 #include "symbolize/unwind/sighting.h"
 
+/* Where a reader can begin, other than at the start. */
+struct history_stop {
+    size_t position;
+    sightings previous;
+};
+
 /* Zero is empty. */
 struct history {
     byte_buffer log;
+    VEC(struct history_stop) stops;
     sightings previous;
     uint64_t previous_mark; /* of its draft, or zero */
     uint32_t sample_count;
@@ -35,7 +42,6 @@ void history_encode(const sightings *previous, const struct sighted_stack *sight
 void history_append_drafted(struct history *history, struct sighted_stack *sighted,
                             const struct history_draft *draft);
 
-/* Start with a cursor over the log. */
 struct history_reader {
     struct cursor log;
     sightings frames; /* of the sample that was read last */
@@ -44,5 +50,7 @@ struct history_reader {
     sightings spare;
 };
 
+/* Reads one of `count` pieces, which together are the whole. Some may be empty. */
+struct history_reader history_reader_for(const struct history *history, size_t piece, size_t count);
 void history_reader_free(struct history_reader *reader);
 bool history_read(struct history_reader *reader);

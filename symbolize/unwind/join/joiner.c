@@ -213,7 +213,7 @@ static void join_thread(struct joiner *joiner, struct thread_stacks *thread, str
     u32_vec states = {0};
     vec_foreach (cut, &thread->cuts)
         vec_push(&states, witnesses_add_cut(witnesses, &cut->outermost));
-    witnesses_read(witnesses, &thread->history);
+    witnesses_read(witnesses, &thread->history, joiner->locations->machine->sources.threads);
     history_free(&thread->history);
     for (size_t i = 0; i < states.count && joiner->stacks->nodes.count < frame_limit; i++)
         join_cut(&joining, &thread->cuts.items[i], states.items[i]);

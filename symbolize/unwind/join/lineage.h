@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "core/base/thread_pool.h"
 #include "symbolize/unwind/join/history.h"
 
 /*
@@ -11,4 +12,4 @@
  * It ignores what lies below that address.
  */
 void lineage_add_callers(sightings *frames, const struct history *history,
-                         uint64_t lowest_stack_address);
+                         uint64_t lowest_stack_address, struct thread_pool *threads);

@@ -1,5 +1,6 @@
 #include "symbolize/unwind/join/rivals.h"
 
+#include "core/base/sort.h"
 #include "symbolize/code/module_code.h"
 #include "symbolize/unwind/call_site.h"
 #include "symbolize/unwind/prologue.h"
@@ -19,11 +20,9 @@ void rivals_free(struct rivals *rivals)
     vec_free(&rivals->by_module);
 }
 
-static int compare_calls(const void *left, const void *right)
+static uint64_t target_of(const void *call)
 {
-    const struct direct_call *a = left;
-    const struct direct_call *b = right;
-    return COMPARE(a->target, b->target) ?: COMPARE(a->return_offset, b->return_offset);
+    return ((const struct direct_call *)call)->target;
 }
 
 /* On x86, other bytes look like calls too, but hardly ever of a function's very start. */
@@ -42,7 +41,7 @@ static void index_calls(struct call_index *index, struct bytes code, bool is_arm
             vec_push(&index->calls, (struct direct_call){(uint32_t)(at + (uint64_t)call.distance),
                                                          (uint32_t)(at + call.size)});
     }
-    vec_sort(&index->calls, compare_calls);
+    vec_sort_by_key(&index->calls, target_of);
 }
 
 static const struct call_index *index_of(struct rivals *rivals, const struct location *location)

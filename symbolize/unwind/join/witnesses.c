@@ -178,7 +178,8 @@ static void end_frames(struct witnesses *witnesses, lasting_frames *path, size_t
     }
 }
 
-static void add_calling_places(struct witnesses *witnesses, const struct history *history)
+static void add_calling_places(struct witnesses *witnesses, const struct history *history,
+                               struct thread_pool *threads)
 {
     sightings frames = {0};
     uint64_t lowest = UINT64_MAX;
@@ -186,17 +187,18 @@ static void add_calling_places(struct witnesses *witnesses, const struct history
         vec_push(&frames, (struct sighting){place->stack_address, .location = place->location});
         lowest = MIN_OF(lowest, place->stack_address);
     }
-    lineage_add_callers(&frames, history, lowest);
+    lineage_add_callers(&frames, history, lowest, threads);
     vec_foreach (frame, &frames)
         find_place(witnesses, frame);
     vec_free(&frames);
 }
 
-void witnesses_read(struct witnesses *witnesses, const struct history *history)
+void witnesses_read(struct witnesses *witnesses, const struct history *history,
+                    struct thread_pool *threads)
 {
-    add_calling_places(witnesses, history);
+    add_calling_places(witnesses, history, threads);
     CLEANUP(history_reader_free)
-    struct history_reader reader = {.log = cursor_over(buffer_bytes(&history->log))};
+    struct history_reader reader = history_reader_for(history, 0, 1);
     lasting_frames path = {0};
     uint32_t sample = 0;
     for (; history_read(&reader); sample++) {

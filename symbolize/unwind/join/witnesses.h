@@ -10,6 +10,7 @@
 #pragma once
 
 #include "core/base/hash.h"
+#include "core/base/thread_pool.h"
 #include "symbolize/unwind/join/history.h"
 
 /* In place of a caller: */
@@ -77,7 +78,8 @@ void witnesses_free(struct witnesses *witnesses);
 uint32_t witnesses_add_cut(struct witnesses *witnesses, const struct sighting *sighting);
 
 /* Takes in what the history says of the places of those, and of all their callers. */
-void witnesses_read(struct witnesses *witnesses, const struct history *history);
+void witnesses_read(struct witnesses *witnesses, const struct history *history,
+                    struct thread_pool *threads);
 
 static inline bool is_group(uint32_t id)
 {
