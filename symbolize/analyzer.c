@@ -40,6 +40,7 @@ struct analyzer *analyzer_open(struct perf_file *file, struct analyzer_options o
         .locations = &evidence->locations, .options = options, .threads = analyzer->threads};
     analyzer->sources = sources_open(evidence);
     evidence_read(evidence, &analyzer->sources);
+    evidence->locations.unwinding_is_over = true;
     return analyzer;
 }
 

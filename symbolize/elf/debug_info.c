@@ -14,6 +14,8 @@ struct debug_info *debug_info_begin(const struct binary_search *search,
 {
     struct debug_info *info = xmalloc(sizeof *info);
     *info = (struct debug_info){.search = *search, .binary = binary, .threads = threads};
+    info->unindexed = xmalloc(sizeof *info->unindexed);
+    *info->unindexed = (struct unindexed_code){.lock = PTHREAD_MUTEX_INITIALIZER};
     dw_file_prepare(&info->file, debug, false);
     return info;
 }
@@ -90,6 +92,8 @@ void debug_info_close(struct debug_info *info)
     dw_file_close(&info->package);
     elf_image_close(info->supplement_image);
     elf_image_close(info->package_image);
+    vec_free(&info->unindexed->ranges);
+    free(info->unindexed);
     free(info);
 }
 

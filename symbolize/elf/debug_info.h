@@ -4,14 +4,29 @@
  */
 #pragma once
 
-#include "symbolize/elf/dwarf/unit.h"
+#include "symbolize/elf/dwarf/ranges.h"
 #include "symbolize/elf/parts.h"
+
+#include <pthread.h>
+
+struct unit_range {
+    struct link_range range;
+    uint64_t unit; /* its offset */
+};
+
+/* The code of the units that .debug_aranges leaves out, which source.c lists when it must. */
+struct unindexed_code {
+    pthread_mutex_t lock;
+    bool is_listed;
+    VEC(struct unit_range) ranges;
+};
 
 struct debug_info {
     struct binary_search search;
     const struct elf_image *binary;
     struct thread_pool *threads;
     struct dw_file file;
+    struct unindexed_code *unindexed;
     bool has_started;
     struct pool_task fingerprinting;
     struct elf_image *supplement_image; /* or NULL */

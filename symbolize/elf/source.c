@@ -65,8 +65,8 @@ static void visit_indexed_units(const struct dw_file *file, struct range_visitor
 }
 
 /* Clang writes no index, so the units that it leaves out are asked themselves. */
-static void visit_other_units(const struct dw_file *file, struct range_visitor visitor,
-                              const struct id_map *indexed)
+static void list_other_units(const struct dw_file *file, const struct id_map *indexed,
+                             struct unindexed_code *code)
 {
     CLEANUP(dw_reader_free) struct dw_reader reader = {0};
     link_ranges ranges = {0};
@@ -77,9 +77,22 @@ static void visit_other_units(const struct dw_file *file, struct range_visitor v
             continue;
         dw_entry_ranges(&unit->root, &ranges);
         vec_foreach (range, &ranges)
-            visitor.visit(visitor.context, *range, unit->offset);
+            vec_push(&code->ranges, (struct unit_range){*range, unit->offset});
     }
     vec_free(&ranges);
+    code->is_listed = true;
+}
+
+static void visit_other_units(const struct debug_info *info, struct range_visitor visitor,
+                              const struct id_map *indexed)
+{
+    struct unindexed_code *code = info->unindexed;
+    pthread_mutex_lock(&code->lock);
+    if (!code->is_listed)
+        list_other_units(&info->file, indexed, code);
+    pthread_mutex_unlock(&code->lock);
+    vec_foreach (known, &code->ranges)
+        visitor.visit(visitor.context, known->range, known->unit);
 }
 
 static void resolve_unit(const struct debug_info *info, struct dw_unit *unit,
@@ -233,18 +246,18 @@ void source_resolve(const struct debug_info *info, const u64_vec *link_addresses
     visit_indexed_units(&info->file, assigner, &indexed);
     rest = resolve_assigned(&resolver, rest);
     if (rest.count)
-        visit_other_units(&info->file, assigner, &indexed);
+        visit_other_units(info, assigner, &indexed);
     resolve_assigned(&resolver, rest);
     vec_sort_by_key(&resolver.tasks, unit_of_task);
     collect_answers(&resolver, answers);
     vec_free(&resolver.tasks);
 }
 
-static void visit_units(const struct dw_file *file, struct range_visitor visitor)
+static void visit_units(const struct debug_info *info, struct range_visitor visitor)
 {
     CLEANUP(id_map_free) struct id_map indexed = {0};
-    visit_indexed_units(file, visitor, &indexed);
-    visit_other_units(file, visitor, &indexed);
+    visit_indexed_units(&info->file, visitor, &indexed);
+    visit_other_units(info, visitor, &indexed);
 }
 
 static void list_range(void *coverage, struct link_range range, uint64_t unit)
@@ -261,7 +274,7 @@ static uint64_t start_of(const void *code)
 struct source_coverage source_coverage_of(const struct debug_info *info)
 {
     struct source_coverage coverage = {0};
-    visit_units(&info->file, (struct range_visitor){list_range, &coverage});
+    visit_units(info, (struct range_visitor){list_range, &coverage});
     vec_sort_by_key(&coverage, start_of);
     for (size_t i = 1; i < coverage.count; i++)
         coverage.items[i].reach = MAX_OF(coverage.items[i].reach, coverage.items[i - 1].reach);
@@ -308,7 +321,7 @@ u64_vec source_units_holding(const struct debug_info *info, const u64_vec *link_
         queries[i].link_address = link_addresses->items[i];
     struct unit_search search = {.queries = {queries, link_addresses->count}};
     vec_sort_by_key(&search.queries, address_of);
-    visit_units(&info->file, (struct range_visitor){note_holder, &search});
+    visit_units(info, (struct range_visitor){note_holder, &search});
     id_map_free(&search.found);
     vec_sort_by_key(&search.units, itself);
     return search.units;

@@ -74,7 +74,7 @@ static struct location describe(struct locations *locations, struct module *modu
                                 .link_address = file_offset - is_return_address,
                                 .file_offset = file_offset - is_return_address,
                                 .use = (uint8_t)use};
-    if (module->jit)
+    if (module->jit && !locations->unwinding_is_over)
         location.row = jit_unwind_row(module->jit, location.file_offset, is_return_address);
     const struct elf_image *image = module_image(module);
     location.is_in_image =
@@ -83,6 +83,11 @@ static struct location describe(struct locations *locations, struct module *modu
         return location;
 
     struct module_rules *rules = locations_rules(locations, module);
+    const bool returns_from_signal = is_signal_return(
+        rules->arch, elf_image_bytes_at(image, location.link_address + is_return_address));
+    if (locations->unwinding_is_over && !returns_from_signal && rules->arch != ARCH_X86_32 &&
+        !module_marks_signal_frames(module))
+        return location;
     const struct cfi_function **last = &locations_of(locations, module)->last_function;
     if (!*last || location.link_address < (*last)->link_address ||
         location.link_address >= (*last)->link_end)
@@ -90,9 +95,7 @@ static struct location describe(struct locations *locations, struct module *modu
     const struct cfi_function *function = *last;
     location.row = function ? cfi_function_row(function, location.link_address) : NULL;
     location.is_signal_trampoline = location.row && location.row->is_signal_frame;
-    if ((!function || rules->is_go || rules->arch == ARCH_ARM64) &&
-        is_signal_return(rules->arch,
-                         elf_image_bytes_at(image, location.link_address + is_return_address))) {
+    if ((!function || rules->is_go || rules->arch == ARCH_ARM64) && returns_from_signal) {
         location.row = NULL;
         location.is_signal_trampoline = true;
     }

@@ -69,8 +69,9 @@ struct locations {
     VEC(struct module_locations) by_module;
     VEC(struct module_rules *) rules; /* by module; NULL until needed */
     struct location_cache_entry *cache;
-    uint64_t revision; /* counts changes to the rows of examined locations */
-    jmp_buf *refusal;  /* only in a frozen view: where to go instead of changing anything */
+    bool unwinding_is_over; /* then new locations may lack their rows */
+    uint64_t revision;      /* counts changes to the rows of examined locations */
+    jmp_buf *refusal;       /* only in a frozen view: where to go instead of changing anything */
 };
 
 /* A process at a moment. */

@@ -300,12 +300,25 @@ static void load_debug_frame(struct cfi_table *table, struct module *module)
     cfi_table_init(table, elf_section_bytes(section), 0, true);
 }
 
-static const struct cfi_function *find_cfi(struct module *module, uint64_t link_address)
+static struct cfi_table *eh_frame_of(struct module *module)
 {
     if (!module->eh_frame.is_loaded)
         load_eh_frame(&module->eh_frame.table, module->image);
     module->eh_frame.is_loaded = true;
-    const struct cfi_function *function = cfi_table_function(&module->eh_frame.table, link_address);
+    return &module->eh_frame.table;
+}
+
+bool module_marks_signal_frames(struct module *module)
+{
+    pthread_mutex_lock(&module->tables_lock);
+    const bool marks_any = eh_frame_of(module)->has_signal_frames;
+    pthread_mutex_unlock(&module->tables_lock);
+    return marks_any;
+}
+
+static const struct cfi_function *find_cfi(struct module *module, uint64_t link_address)
+{
+    const struct cfi_function *function = cfi_table_function(eh_frame_of(module), link_address);
     if (function)
         return function;
     if (!module->debug_frame.is_loaded)

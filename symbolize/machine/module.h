@@ -108,6 +108,9 @@ const struct elf_symbol *module_symbol(struct module *module, uint64_t link_addr
 const struct elf_symbol *module_plt_stub(struct module *module, uint64_t link_address);
 const struct cfi_function *module_cfi(struct module *module, uint64_t link_address);
 
+/* Whether its .eh_frame marks any code as a return from a signal handler. It must have an image. */
+bool module_marks_signal_frames(struct module *module);
+
 /* The recording's build ID for a path; empty if it has none. */
 struct build_id recorded_build_id(const struct perf_metadata *metadata, const char *path);
 

@@ -100,6 +100,12 @@ static void define_ocaml_functions(struct namer *namer)
     vec_free(&frames);
 }
 
+static bool repeats_source(const struct namer *namer, size_t index)
+{
+    return index && frame_range_equal(namer->source.ranges.items[index],
+                                      namer->source.ranges.items[index - 1]);
+}
+
 static void read_source(struct namer *namer)
 {
     struct module_names *names = namer->names;
@@ -113,18 +119,22 @@ static void read_source(struct namer *namer)
         define_ocaml_functions(namer);
 
     namer->identifier.namesakes.symbols = &names->module->symbols;
+    const struct elf_symbol *offered = NULL;
     for (size_t i = 0; has_dwarf && i < link_addresses.count; i++) {
         const struct frame_range range = namer->source.ranges.items[i];
         const struct elf_symbol *symbol =
             range.count ? module_symbol(names->module, link_addresses.items[i]) : NULL;
-        if (symbol)
+        if (symbol && (symbol != offered || !repeats_source(namer, i)))
             identifier_offer_symbol(&namer->identifier, symbol,
                                     &namer->source.frames.items[range.first]);
+        offered = symbol;
     }
-    vec_foreach (range, &namer->source.ranges)
-        for (uint32_t level = 1; level < range->count; level++)
+    for (size_t i = 0; i < link_addresses.count; i++) {
+        const struct frame_range range = namer->source.ranges.items[i];
+        for (uint32_t level = 1; level < range.count && !repeats_source(namer, i); level++)
             identifier_offer_copy(&namer->identifier,
-                                  &namer->source.frames.items[range->first + level]);
+                                  &namer->source.frames.items[range.first + level]);
+    }
     vec_free(&link_addresses);
 }
 
@@ -169,8 +179,7 @@ static bool is_like_previous(const struct namer *namer, size_t index,
                              const struct named_frame *outermost)
 {
     const struct module_names *names = namer->names;
-    if (index == 0 || !frame_range_equal(namer->source.ranges.items[index],
-                                         namer->source.ranges.items[index - 1]))
+    if (!repeats_source(namer, index))
         return false;
     const struct named_frame *previous = &names->frames.items[vec_last(&names->ranges)->first];
     return previous->function == outermost->function && previous->facts == outermost->facts;
@@ -219,7 +228,8 @@ void name_module(struct module_names *names)
         name_generated_code(names);
     } else {
         read_source(&namer);
-        vec_reserve(&names->frames, namer.source.frames.count);
+        /* Room that stays unused is never touched. */
+        vec_reserve(&names->frames, namer.source.frames.count + names->locations.count);
         vec_reserve(&names->ranges, names->locations.count);
         for (size_t i = 0; i < names->locations.count; i++)
             name_location(&namer, i);

@@ -127,6 +127,7 @@ static void index_functions(struct cfi_table *table)
             continue;
         struct cfi_function function = read_function(table, &common, &entry);
         function.entry_position = position;
+        table->has_signal_frames |= common.is_signal_frame;
         /* Discarded functions are left at address zero. */
         if (!entry.body.failed && function.link_address &&
             function.link_end > function.link_address)

@@ -53,5 +53,6 @@ struct cfi_table {
     uint64_t section_link_address;
     bool is_debug_frame;
     bool has_32_bits;
+    bool has_signal_frames;
     VEC(struct cfi_function) functions; /* by address */
 };
