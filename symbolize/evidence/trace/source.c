@@ -64,8 +64,9 @@ static bool take_record(void *state, const struct perf_timed_record *timed)
 {
     struct trace_recording *recording = &((struct trace_evidence *)state)->recording;
     struct extent_mark mark;
-    recording->is_excerpt |=
-        extent_mark_parse(timed->record.bytes, &mark) && mark.kind == EXTENT_STARTED;
+    recording->is_excerpt |= timed->record.type == PERF_RECORD_TEXT_POKE &&
+                             extent_mark_parse(timed->record.bytes, &mark) &&
+                             mark.kind == EXTENT_STARTED;
     if (timed->record.type != PERF_TOOL_AUXTRACE_INFO)
         return trace_recording_apply(recording, timed);
     recording->has_info = perf_trace_info_kind(timed->record.bytes) != 0;
