@@ -75,3 +75,21 @@ struct function_start module_function_at(struct module *module, uint64_t file_of
     start.is_entry_point = start_link_address == image->entry_link_address;
     return start;
 }
+
+uint64_t module_function_reach(struct module *module, const struct function_start *start)
+{
+    uint64_t link_address;
+    if (module->jit || !start->is_known || start->is_stub ||
+        !elf_image_link_address(module->image, start->file_offset, &link_address))
+        return 0;
+    const struct elf_symbol *symbol = module_symbol(module, link_address);
+    const struct cfi_function *rules = symbol ? NULL : module_cfi(module, link_address);
+    if ((symbol ? symbol->name : NULL) != start->symbol || (symbol ? !symbol->is_sized : !rules))
+        return 0;
+    const symbol_table *symbols = &module->symbols;
+    const size_t next = vec_count_at_most(symbols, link_address, link_address);
+    const uint64_t link_end = symbol ? symbol->link_end : rules->link_end;
+    return MIN_OF(link_end,
+                  next < symbols->count ? symbols->items[next].link_address : UINT64_MAX) -
+           link_address;
+}

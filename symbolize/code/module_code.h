@@ -32,3 +32,6 @@ struct function_start {
 
 /* The function that holds the offset. */
 struct function_start module_function_at(struct module *module, uint64_t file_offset);
+
+/* How many bytes from such a function's start are sure to hold no other; perhaps none. */
+uint64_t module_function_reach(struct module *module, const struct function_start *start);

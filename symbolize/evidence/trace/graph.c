@@ -144,6 +144,7 @@ static const struct code_function *function_at(struct code_graph *graph, struct 
     *function = (struct code_function){
         .module = module,
         .file_offset = start.is_known ? start.file_offset : UINT64_MAX,
+        .reach = module_function_reach(module, &start),
         .symbol = start.symbol,
         .family = function,
         .id = graph->function_count++,
@@ -231,23 +232,29 @@ static uint64_t place_of(const struct code_origin *origin)
                              : origin->runtime_address;
 }
 
+/* `near` is a block in the same span of code, or NULL. It spares searches. */
 static const struct code_block *make_block(struct code_graph *graph,
-                                           const struct code_origin *origin)
+                                           const struct code_origin *origin,
+                                           const struct code_block *near)
 {
     struct module *module = origin->module;
     struct code_block block = {
         .address = origin->is_linked ? origin->file_offset : origin->runtime_address,
         .file_offset = origin->file_offset,
         .place = place_of(origin),
-        .span = origin->generated.size ? (struct code_span){origin->file_offset, origin->generated}
-                                       : module_code_around(module, origin->file_offset),
+        .span = near ? near->span
+                : origin->generated.size
+                    ? (struct code_span){origin->file_offset, origin->generated}
+                    : module_code_around(module, origin->file_offset),
         .set = (uint8_t)origin->set,
         .is_linked = origin->is_linked,
     };
     decode_block(&block, WHOLE_BLOCK);
     if (block.size == 0)
         return NULL;
-    block.function = function_at(graph, module, origin->file_offset);
+    block.function = near && code_function_holds(near->function, origin->file_offset)
+                         ? near->function
+                         : function_at(graph, module, origin->file_offset);
     block.starts_function =
         block.function->file_offset == origin->file_offset && !block.function->is_fragment;
     block.calls_linkage = block.function->is_dispatcher && calls_linkage(&block);
@@ -261,12 +268,13 @@ static bool is_block_of(const struct code_block *block, const struct code_origin
            block->function->module == origin->module;
 }
 
-static const struct code_block *block_at(struct code_graph *graph, const struct code_origin *origin)
+static const struct code_block *block_at(struct code_graph *graph, const struct code_origin *origin,
+                                         const struct code_block *near)
 {
     if (origin->is_linked && !origin->generated.size) {
         const uint32_t id = id_map_get(&graph->node_by_place, place_of(origin));
         const struct code_block *block =
-            id == NO_ID ? make_block(graph, origin) : &graph->nodes.items[id]->block;
+            id == NO_ID ? make_block(graph, origin, near) : &graph->nodes.items[id]->block;
         if (id == NO_ID && block)
             id_map_put(&graph->node_by_place, block->place, block->id);
         if (id == NO_ID || is_block_of(block, origin))
@@ -275,7 +283,7 @@ static const struct code_block *block_at(struct code_graph *graph, const struct 
     const struct key key = {{id_pair(origin->module->id, KEY_BLOCK | origin->set << 8),
                              (uintptr_t)origin->generated.data, origin->file_offset,
                              origin->is_linked ? origin->file_offset : origin->runtime_address}};
-    const struct code_block *block = *find_object(graph, key) ?: make_block(graph, origin);
+    const struct code_block *block = *find_object(graph, key) ?: make_block(graph, origin, near);
     return *find_object(graph, key) = block;
 }
 
@@ -298,7 +306,7 @@ const struct code_block *code_graph_block(struct code_graph *graph,
                                           const struct code_origin *origin)
 {
     HOLD_LOCK(graph);
-    return block_at(graph, origin);
+    return block_at(graph, origin, NULL);
 }
 
 static enum step_kind classify_indirect_jump(const struct code_block *from,
@@ -425,7 +433,7 @@ static const struct code_block *neighbour(struct code_graph *graph, const struct
                                        .is_linked = true,
                                        .set = block->set};
     const bool is_near = block->is_linked && code_span_from(block->span, origin.file_offset).size;
-    return is_near ? block_at(graph, &origin) : NULL;
+    return is_near ? block_at(graph, &origin, block) : NULL;
 }
 
 static const struct arrival *successor(struct code_graph *graph, const struct code_block *block,

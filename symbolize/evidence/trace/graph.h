@@ -15,6 +15,7 @@
 struct code_function {
     struct module *module;
     uint64_t file_offset; /* of its start, or else of some code in it */
+    uint64_t reach;       /* so many bytes from there are sure to be its own */
     const char *symbol;   /* or NULL */
     const void *family;   /* equal for a function, its clones and its cold parts */
     uint32_t id;
@@ -204,6 +205,11 @@ static inline const struct code_path *path_link_follow(struct path_link link, ui
 static inline uint64_t site_bit(uint64_t return_place)
 {
     return UINT64_C(1) << (return_place * UINT64_C(0x9e3779b97f4a7c15) >> 58);
+}
+
+static inline bool code_function_holds(const struct code_function *function, uint64_t file_offset)
+{
+    return file_offset - function->file_offset < function->reach;
 }
 
 static inline uint64_t code_block_end_place(const struct code_block *block)

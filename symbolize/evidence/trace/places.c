@@ -14,10 +14,7 @@ static uint32_t locate_start(struct locations *locations, const struct code_bloc
 struct block_locator {
     struct trace_places *places;
     struct locations *locations;
-    struct function_reach {
-        uint32_t entry;            /* its location, if it has a context; else zero */
-        uint64_t last_file_offset; /* the furthest that is known to be within it */
-    } * functions;                 /* by id */
+    uint32_t *entries; /* by function: its location, if it has a context; else zero */
     struct located_block {
         uint32_t number; /* one more than its index among the places' blocks, or zero */
         uint32_t branch; /* the location of its last instruction as a site, or zero */
@@ -52,11 +49,8 @@ static bool is_uniform(const struct block_locator *locator, const struct code_bl
     if (locator->places->is_by_instruction || !function->is_known || function->is_stub ||
         !locations_may_merge(locator->locations, function->module, run))
         return false;
-    uint64_t *known = &locator->functions[function->id].last_file_offset;
-    if (last > *known &&
-        module_function_at(function->module, last).file_offset == function->file_offset)
-        *known = last;
-    return last <= *known;
+    return code_function_holds(function, last) ||
+           module_function_at(function->module, last).file_offset == function->file_offset;
 }
 
 static void locate_block(const struct block_locator *locator, const struct code_block *block)
@@ -65,8 +59,8 @@ static void locate_block(const struct block_locator *locator, const struct code_
     const uint32_t first = (uint32_t)places->instructions.count;
     if (is_uniform(locator, block)) {
         vec_push(&places->blocks, (struct block_places){first, 1, block->instruction_count});
-        vec_push(&places->instructions, locator->functions[block->function->id].entry
-                                            ?: locate_start(locator->locations, block));
+        vec_push(&places->instructions,
+                 locator->entries[block->function->id] ?: locate_start(locator->locations, block));
         return;
     }
     vec_push(&places->blocks, (struct block_places){first, block->instruction_count, 1});
@@ -87,7 +81,7 @@ static void locate_contexts(const struct block_locator *locator, const struct co
         if (id + LOOK_AHEAD < table->contexts.count && context[LOOK_AHEAD].site)
             __builtin_prefetch(&context[LOOK_AHEAD].site->id);
         struct context_places *located = &locator->places->contexts[id];
-        uint32_t *entry = &locator->functions[function->id].entry;
+        uint32_t *entry = &locator->entries[function->id];
         located->entry = *entry = *entry
                                       ?: locations_at(locator->locations, function->module,
                                                       function->file_offset, LOCATION_INSTRUCTION);
@@ -126,9 +120,9 @@ void trace_places_init(struct trace_places *places, const struct builder *builde
         .transfers = xcalloc(transfers->transfers.count, sizeof *places->transfers),
     };
     const struct graph_counts counts = code_graph_counts(builder->graph);
-    AUTO_FREE struct function_reach *functions = xcalloc(counts.functions, sizeof *functions);
+    AUTO_FREE uint32_t *entries = xcalloc(counts.functions, sizeof *entries);
     AUTO_FREE struct located_block *blocks = xcalloc(counts.blocks, sizeof *blocks);
-    const struct block_locator locator = {places, locations, functions, blocks};
+    const struct block_locator locator = {places, locations, entries, blocks};
     locate_contexts(&locator, table);
     locate_paths(&locator);
     for (size_t id = 0; id < transfers->transfers.count; id++) {
