@@ -11,7 +11,6 @@ struct context_stacks {
 
 /* A chain of the leaves, within the context whose costs are being added. */
 struct chain_state {
-    uint64_t weight;
     uint32_t context_number; /* one more than the context to which `stack` belongs */
     uint32_t stack;
 };
@@ -22,7 +21,6 @@ struct collector {
     struct leaves leaves;
     struct context_stacks *contexts;
     struct chain_state *chains;
-    u32_vec weighed_chains;
 
     struct profile *profile;
     const struct frame_range *frames_of;
@@ -36,7 +34,6 @@ static void collector_free(struct collector *collector)
     leaves_free(&collector->leaves);
     free(collector->contexts);
     free(collector->chains);
-    vec_free(&collector->weighed_chains);
     free(collector->function_of);
     vec_free(&collector->scratch);
 }
@@ -103,30 +100,6 @@ static void build_contexts(struct collector *collector)
     }
 }
 
-/* A path's weight is shared out by instructions, without losing a remainder. */
-static void weigh_chains(struct collector *collector, struct tally tally)
-{
-    const struct leaves *leaves = &collector->leaves;
-    uint64_t each = tally.amount;
-    uint64_t remainder = 0;
-    if (collector->builder->options.weighs_time && tally.amount) {
-        const uint64_t instructions =
-            collector->places->tallies->paths.items[tally.path]->instruction_count;
-        each = tally.amount / instructions;
-        remainder = tally.amount % instructions;
-    }
-    for (uint32_t i = leaves->path_starts.items[tally.path];
-         i < leaves->path_starts.items[tally.path + 1]; i++) {
-        const struct leaf leaf = leaves->all.items[i];
-        const uint64_t extra = MIN_OF(remainder, leaf.instruction_count);
-        const uint64_t weight = each * leaf.instruction_count + extra;
-        remainder -= extra;
-        if (weight && collector->chains[leaf.chain].weight == 0)
-            vec_push(&collector->weighed_chains, leaf.chain);
-        collector->chains[leaf.chain].weight += weight;
-    }
-}
-
 static uint32_t chain_stack(struct collector *collector, uint32_t context, uint32_t chain)
 {
     const struct stack_node *nodes = collector->leaves.chains.nodes.items;
@@ -150,23 +123,19 @@ static uint32_t chain_stack(struct collector *collector, uint32_t context, uint3
 /* Equal costs are rare here, and every reader sums them, so they are not looked for. */
 static void add_context_costs(struct collector *collector, uint32_t id)
 {
-    const struct tallies *tallies = collector->places->tallies;
-    for (uint32_t i = tallies->contexts[id].first; i < tallies->contexts[id + 1].first; i++)
-        weigh_chains(collector, tallies->all[i]);
-
+    const struct leaves *leaves = &collector->leaves;
     struct profile *profile = collector->profile;
     struct profile_cost cost = {.thread =
                                     collector->builder->tables.contexts.contexts.items[id].thread,
                                 .event = collector->event};
-    vec_foreach (chain, &collector->weighed_chains) {
-        cost.stack = chain_stack(collector, id, *chain);
-        cost.weight = collector->chains[*chain].weight;
-        collector->chains[*chain].weight = 0;
+    for (uint32_t i = leaves->context_starts.items[id]; i < leaves->context_starts.items[id + 1];
+         i++) {
+        cost.stack = chain_stack(collector, id, leaves->costs.items[i].chain);
+        cost.weight = leaves->costs.items[i].weight;
         vec_push(&profile->costs, cost);
     }
-    collector->weighed_chains.count = 0;
     cost.weight = 0;
-    cost.calls = tallies->contexts[id].calls;
+    cost.calls = collector->places->tallies->contexts[id].calls;
     if (cost.calls == 0)
         return;
     const struct context_stacks *stacks = &collector->contexts[id];
@@ -256,20 +225,23 @@ void trace_collect(const struct trace_places *places, const bool *is_kept_apart,
         .function_of = xcalloc(profile->frames.count, sizeof *collector.function_of),
         .event = profile->trace.event,
     };
+    leaves_init(&collector.leaves, places, draft, is_kept_apart);
+    struct pool_task weighing;
+    task_start(draft->evidence->threads, &weighing, leaves_weigh, &collector.leaves);
     for (size_t frame = 0; frame < profile->frames.count; frame++)
         collector.function_of[frame] = profile->frames.items[frame].function;
-    leaves_init(&collector.leaves, places, draft, is_kept_apart);
-    collector.chains = xcalloc(collector.leaves.chains.nodes.count, sizeof *collector.chains);
     /* A guess that spares most of the copying: room that stays unused is never touched. */
     vec_reserve(&profile->costs, 2 * (size_t)places->tallies->count);
     vec_reserve(&profile->stacks.nodes, 3 * (size_t)places->tallies->count);
     vec_reserve(&profile->stacks.links, 3 * (size_t)places->tallies->count);
     build_contexts(&collector);
+    if (draft->query->details & DETAIL_SITES)
+        add_branches(&collector);
+    task_finish(&weighing);
+    collector.chains = xcalloc(collector.leaves.chains.nodes.count, sizeof *collector.chains);
     for (uint32_t id = 0; id < context_count; id++)
         add_context_costs(&collector, id);
     profile->trace.instructions += places->tallies->instructions;
-    if (draft->query->details & DETAIL_SITES)
-        add_branches(&collector);
     if (profile->keeps_timeline)
         add_timeline(&collector);
 }

@@ -106,10 +106,10 @@ static void locate_paths(const struct block_locator *locator)
     }
 }
 
-void trace_places_init(struct trace_places *places, const struct builder *builder,
-                       const struct tallies *tallies, struct locations *locations,
-                       bool is_by_instruction)
+void trace_places_init(struct trace_places *places, struct tallies *tallies,
+                       struct locations *locations, bool is_by_instruction)
 {
+    const struct builder *builder = tallies->builder;
     const struct context_table *table = &builder->tables.contexts;
     const struct transfer_table *transfers = &builder->tables.transfers;
     *places = (struct trace_places){
@@ -124,7 +124,6 @@ void trace_places_init(struct trace_places *places, const struct builder *builde
     AUTO_FREE struct located_block *blocks = xcalloc(counts.blocks, sizeof *blocks);
     const struct block_locator locator = {places, locations, entries, blocks};
     locate_contexts(&locator, table);
-    locate_paths(&locator);
     for (size_t id = 0; id < transfers->transfers.count; id++) {
         const struct transfer *transfer = &transfers->transfers.items[id];
         places->transfers[id].site = locate_site(&locator, transfer->site, SITE_BRANCHES);
@@ -134,6 +133,8 @@ void trace_places_init(struct trace_places *places, const struct builder *builde
     }
     vec_foreach (pair, &transfers->pairs)
         vec_push(&places->pair_firsts, locate_start(locations, pair->first));
+    tallies_finish(tallies);
+    locate_paths(&locator);
 }
 
 void trace_places_free(struct trace_places *places)

@@ -37,9 +37,9 @@ struct trace_places {
     u32_vec instructions;
 };
 
-void trace_places_init(struct trace_places *places, const struct builder *builder,
-                       const struct tallies *tallies, struct locations *locations,
-                       bool is_by_instruction);
+/* The tallies need only have been started. */
+void trace_places_init(struct trace_places *places, struct tallies *tallies,
+                       struct locations *locations, bool is_by_instruction);
 void trace_places_free(struct trace_places *places);
 
 void trace_places_want(const struct trace_places *places, struct draft *draft);

@@ -173,8 +173,7 @@ static void decode_for(struct trace_evidence *trace, const struct query *query)
     trace_decode(&trace->recording, decoding->graph, &how,
                  (struct step_consumer){trace, take_steps});
     builder_finish(&decoding->builder);
-    tallies_init(&decoding->tallies, &decoding->builder);
-    context_table_drop_costs(&decoding->builder.tables.contexts);
+    tallies_start(&decoding->tallies, &decoding->builder, trace->evidence->threads);
 }
 
 static void want_trace(void *state, struct draft *draft)
@@ -189,8 +188,8 @@ static void want_trace(void *state, struct draft *draft)
     const bool is_by_instruction = draft->query->listed || draft->query->counts_flow;
     if (!places->builder || is_by_instruction > places->is_by_instruction) {
         trace_places_free(places);
-        trace_places_init(places, &trace->decoding.builder, &trace->decoding.tallies,
-                          &trace->evidence->locations, is_by_instruction);
+        trace_places_init(places, &trace->decoding.tallies, &trace->evidence->locations,
+                          is_by_instruction);
     }
     trace_places_want(places, draft);
 }

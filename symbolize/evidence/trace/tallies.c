@@ -37,11 +37,12 @@ static void place_costs(struct tallies *tallies, const struct builder *builder,
     }
 }
 
-void tallies_init(struct tallies *tallies, const struct builder *builder)
+static void sort_costs(void *context)
 {
-    const struct context_table *table = &builder->tables.contexts;
-    *tallies =
-        (struct tallies){.contexts = xcalloc(table->contexts.count + 1, sizeof *tallies->contexts)};
+    struct tallies *tallies = context;
+    const struct builder *builder = tallies->builder;
+    struct context_table *table = &tallies->builder->tables.contexts;
+    tallies->contexts = xcalloc(table->contexts.count + 1, sizeof *tallies->contexts);
     AUTO_FREE struct placed_cost *placed = xcalloc(table->costs.count, sizeof *placed);
     place_costs(tallies, builder, placed);
     for (size_t id = 0; id < table->contexts.count; id++) {
@@ -57,10 +58,23 @@ void tallies_init(struct tallies *tallies, const struct builder *builder)
             tallies->all[--tallies->contexts[placed[id].context].first] =
                 (struct tally){builder->options.weighs_time ? time : count, placed[id].path};
     }
+    context_table_drop_costs(table);
+}
+
+void tallies_start(struct tallies *tallies, struct builder *builder, struct thread_pool *threads)
+{
+    *tallies = (struct tallies){.builder = builder};
+    task_start(threads, &tallies->sorting, sort_costs, tallies);
+}
+
+void tallies_finish(struct tallies *tallies)
+{
+    task_finish(&tallies->sorting);
 }
 
 void tallies_free(struct tallies *tallies)
 {
+    task_cancel(&tallies->sorting);
     vec_free(&tallies->paths);
     free(tallies->contexts);
     free(tallies->all);

@@ -1,6 +1,6 @@
 /*
  * What a builder has counted, sorted by context, and in a form that can be read without going back
- * to the graph for each count. The lists are owned, and the paths borrowed.
+ * to the graph for each count. The lists are owned, and the rest borrowed.
  */
 #pragma once
 
@@ -17,6 +17,8 @@ struct context_tallies {
 };
 
 struct tallies {
+    struct builder *builder;
+    struct pool_task sorting;
     VEC(const struct code_path *) paths; /* those that were counted, the earliest first */
     struct context_tallies *contexts;    /* with one more, for the end */
     struct tally *all;
@@ -24,5 +26,9 @@ struct tallies {
     uint64_t instructions;
 };
 
-void tallies_init(struct tallies *tallies, const struct builder *builder);
+/* Starts the sorting, after which the builder has no costs. The tallies must not move. */
+void tallies_start(struct tallies *tallies, struct builder *builder, struct thread_pool *threads);
+
+/* Only then can they be read. */
+void tallies_finish(struct tallies *tallies);
 void tallies_free(struct tallies *tallies);
