@@ -2,7 +2,6 @@
 
 #include "formats/perf/record.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 enum {
@@ -11,7 +10,6 @@ enum {
     MIN_BATCH = 32,              /* fewer are not worth waking a thread */
     SLICE = 32,                  /* samples that a thread takes at once */
     MAX_SHARDS = MAX_BATCH / SLICE,
-    LAST_SAMPLES = 3 * SLICE,
     LINE_SIZE = 64,
 };
 
@@ -39,7 +37,6 @@ struct shards {
     uint64_t earlier_count; /* of the samples in all batches before */
     size_t taken;
     const struct perf_timed_record *held_over; /* or NULL */
-    pthread_t reading_thread;
     atomic_size_t next_slice;
     atomic_bool keeps_states; /* some sample has had to */
 };
@@ -51,7 +48,6 @@ struct shards *shards_create(struct evidence *evidence, struct perf_order *order
     struct shards *shards = xcalloc(1, sizeof *shards);
     shards->evidence = evidence;
     shards->order = order;
-    shards->reading_thread = pthread_self();
     return shards;
 }
 
@@ -158,14 +154,10 @@ static void run_shard(void *context, size_t index)
     struct shards *shards = context;
     struct shard *shard = shards->shards[index] =
         shards->shards[index] ?: xcalloc(1, sizeof *shard);
-    const bool is_reading_thread = pthread_equal(pthread_self(), shards->reading_thread);
     jmp_buf refusal;
     locations_freeze(&shard->view, &shards->evidence->locations, &refusal);
     for (size_t first; (first = shards->next_slice++ * SLICE) < shards->count;) {
         const size_t end = MIN_OF(first + SLICE, shards->count);
-        /* So a thread that runs out of slices finds that task, and need not be woken for it. */
-        if (is_reading_thread && shards->count - end <= LAST_SAMPLES)
-            perf_order_read_ahead(shards->order);
         perf_record_fetch_ahead(shards->samples[first]->record.bytes);
         for (size_t i = first; i < end; i++) {
             if (i + 1 < end)
@@ -209,6 +201,7 @@ static void run_batch(struct shards *shards)
     }
     struct thread_pool *threads = shards->evidence->threads;
     thread_pool_for(threads, MIN_OF(thread_pool_jobs(threads), MAX_SHARDS), run_shard, shards);
+    /* It gives the other threads work while this one takes the samples. */
     perf_order_read_ahead(shards->order);
 }
 
