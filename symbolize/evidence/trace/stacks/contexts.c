@@ -174,12 +174,13 @@ uint32_t context_enter(struct context_table *table, uint32_t caller, const struc
     return table->keys.items[key].context;
 }
 
+/* Paths that lie close together tend to run together, so their buckets share a cache line. */
 static uint32_t *bucket_of(const struct context_table *table, uint32_t context,
                            const struct code_path *path)
 {
-    const uint64_t mixed =
-        (((uintptr_t)path >> 3) + ((uint64_t)context << 20)) * UINT64_C(0x9e3779b97f4a7c15);
-    return &table->buckets.items[mixed >> 36 & (table->buckets.count - 1)];
+    const uint64_t region = ((uintptr_t)path >> 11) + ((uint64_t)context << 20);
+    const uint64_t line = region * UINT64_C(0x9e3779b97f4a7c15) >> 36;
+    return &table->buckets.items[(line ^ ((uintptr_t)path >> 7) % 16) & (table->buckets.count - 1)];
 }
 
 static void move_to_buckets(struct context_table *table, uint32_t list)
