@@ -42,8 +42,6 @@ struct bit_reader {
     uint32_t count; /* only its low byte is kept right */
 };
 
-#define HOT static inline __attribute__((always_inline))
-
 static uint64_t last_word(struct bytes input, size_t position)
 {
     uint64_t word = 0;
@@ -53,7 +51,7 @@ static uint64_t last_word(struct bytes input, size_t position)
 }
 
 /* Leaves at least 56 bits counted, and all 64 valid. */
-HOT void refill(struct bit_reader *reader)
+static ALWAYS_INLINE void refill(struct bit_reader *reader)
 {
     uint64_t word;
     if (__builtin_expect(reader->position + sizeof word <= reader->input.size, true))
@@ -65,13 +63,13 @@ HOT void refill(struct bit_reader *reader)
     reader->count |= 56;
 }
 
-HOT uint32_t low_bits(uint64_t bits, uint32_t count)
+static ALWAYS_INLINE uint32_t low_bits(uint64_t bits, uint32_t count)
 {
     return (uint32_t)(bits & ((UINT64_C(1) << count) - 1));
 }
 
 /* `entry` may also be a plain number. */
-HOT void drop(struct bit_reader *reader, uint32_t entry)
+static ALWAYS_INLINE void drop(struct bit_reader *reader, uint32_t entry)
 {
     reader->bits >>= entry & 63;
     reader->count -= entry;
@@ -213,14 +211,15 @@ static bool read_tables(struct bit_reader *reader, struct tables *tables)
     return build_tables(tables, sizes, literal_count, count - literal_count);
 }
 
-HOT uint32_t enter_subtable(struct bit_reader *reader, const uint32_t *table, uint32_t link)
+static ALWAYS_INLINE uint32_t enter_subtable(struct bit_reader *reader, const uint32_t *table,
+                                             uint32_t link)
 {
     drop(reader, link);
     return table[(link >> 16) + low_bits(reader->bits, link >> 8 & 15)];
 }
 
 /* A length or a distance. */
-HOT uint32_t take_number(struct bit_reader *reader, uint32_t entry)
+static ALWAYS_INLINE uint32_t take_number(struct bit_reader *reader, uint32_t entry)
 {
     const uint32_t extra = low_bits(reader->bits, entry & 63) >> (entry >> 8 & 15);
     drop(reader, entry);
@@ -228,7 +227,7 @@ HOT uint32_t take_number(struct bit_reader *reader, uint32_t entry)
 }
 
 /* It writes beyond `length`. */
-HOT void repeat(uint8_t *to, size_t distance, size_t length)
+static ALWAYS_INLINE void repeat(uint8_t *to, size_t distance, size_t length)
 {
     const uint8_t *from = to - distance;
     if (__builtin_expect(distance >= COPY_STEP, true)) {
@@ -247,8 +246,8 @@ HOT void repeat(uint8_t *to, size_t distance, size_t length)
  * Until the block ends, or else `output` is nearly full. Each entry is fetched as early as it can
  * be, so that it is there when the branch before it turns out to have been mispredicted.
  */
-HOT enum inflate_result decode(struct bit_reader *outer, const struct tables *tables,
-                               byte_buffer *output)
+static ALWAYS_INLINE enum inflate_result decode(struct bit_reader *outer,
+                                                const struct tables *tables, byte_buffer *output)
 {
     struct bit_reader reader = *outer;
     uint8_t *const start = output->items;

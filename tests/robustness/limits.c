@@ -6,7 +6,7 @@
 #include "formats/perf/file.h"
 #include "formats/perf/jit_piece.h"
 #include "formats/perf/sideband.h"
-#include "symbolize/evidence/trace/stacks/call_stack.h"
+#include "symbolize/evidence/trace/stacks/detours.h"
 #include "tests/robustness/specimens.h"
 #include "tests/support/results.h"
 #include "tests/support/synthetic.h"

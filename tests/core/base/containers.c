@@ -1,3 +1,4 @@
+#include "core/base/arena.h"
 #include "core/base/buffer.h"
 #include "core/base/cursor.h"
 #include "core/base/stack_table.h"
@@ -100,4 +101,17 @@ Test(containers, a_cursor_stays_failed)
     cursor = cursor_over(three);
     cursor_uleb128(&cursor);
     cr_assert(cursor.failed);
+}
+
+Test(containers, an_arena_aligns_without_overlapping)
+{
+    CLEANUP(arena_free) struct arena arena = {0};
+    for (size_t i = 0; i < 20000; i++) {
+        const size_t size = 1 + i % 97;
+        const size_t alignment = (size_t)8 << i % 5;
+        uint8_t *bytes = arena_allocate_aligned(&arena, size, alignment);
+        cr_assert_eq((uintptr_t)bytes % alignment, 0);
+        cr_assert_null(memchr(bytes, 0xff, size));
+        memset(bytes, 0xff, size);
+    }
 }

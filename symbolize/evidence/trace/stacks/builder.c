@@ -28,7 +28,7 @@
  * no part here: collect.c multiplies the counts out into the profile's stacks when all is over.
  *
  * Calls and returns are handled in run.c. Programs also leave functions by tail calls, longjmp,
- * exceptions, signals and switches between coroutines, and traces have gaps: call_stack.c has the
+ * exceptions, signals and switches between coroutines, and traces have gaps: detours.c has the
  * rules for those. A PLT stub or a retpoline is "linkage". It gets a frame, which its target then
  * takes over, so that the caller seems to have called the target.
  *
@@ -40,20 +40,23 @@
  * Transfers. For a dispatch report the builder also counts each indirect branch by context, site
  * and target (transfers.h). The cost under a call's target can be read from the tree. A jump within
  * a function, as from one handler of an interpreter to the next, enters no context. It is kept as
- * the frame's "open jump", and is charged with all that the thread runs until the frame's next one.
- * Calls are measured in the same way (open_calls.h), for when folding has spoilt the tree. What
- * leaves a dispatcher, such as Julia's ijl_apply_generic, belongs to the site that called it.
+ * the frame's "open jump" (open_jumps.h), and is charged with all that the thread runs until the
+ * frame's next one. Calls are measured in the same way (open_calls.h), for when folding has spoilt
+ * the tree. What leaves a dispatcher, such as Julia's ijl_apply_generic, belongs to the site that
+ * called it.
  *
  * Prediction. An indirect branch is cheap if the CPU guesses its target, and a trace does not say
  * whether it did. So each transfer is put to two models. One expects the site's last target again,
  * as old CPUs did. The other (predictor.h) remembers what followed the same history of branches
  * before, as new ones do, and so learns cycles, and targets that follow from a recent condition.
  * Real CPUs mostly lie between the two. The history (history.h) is each thread's own, and takes in
- * a whole path with two shifts, from a footprint that was worked out when the path was made.
+ * a whole path at once, from a footprint that was worked out when the path was made. No count
+ * depends on the models, so they are asked beside the builder (forecasts.h).
  */
 #include "symbolize/evidence/trace/stacks/builder.h"
 
 #include "core/base/limits.h"
+#include "symbolize/evidence/trace/stacks/detours.h"
 
 static int compare_forks(const void *left, const void *right)
 {

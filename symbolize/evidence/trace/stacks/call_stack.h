@@ -1,6 +1,5 @@
 /*
- * One thread's call stack, as a trace reveals it. The builder pushes and pops plain calls itself;
- * this is for everything else that code does to a stack. tracer-trace(7) gives the rules.
+ * One thread's call stack, as a trace reveals it, and the plain ways of changing that.
  * A stack owns its frames, and borrows the tables. Start with {.tables = ..., .life = ...}.
  */
 #pragma once
@@ -48,16 +47,24 @@ struct call_stack {
     bool is_inherited; /* from the parent of a fork, and not yet confirmed */
 };
 
+void parked_stack_free(struct parked_stack *parked);
 void call_stack_free(struct call_stack *stack);
 
 /* Gives a forked thread's empty stack its parent's frames. */
 void call_stack_inherit(struct call_stack *stack, const struct call_stack *parent);
 
-/* Each of these leaves at least one frame. */
-void call_stack_return(struct call_stack *stack, const struct code_block *to);
-void call_stack_tail_call(struct call_stack *stack, const struct arrival *arrival);
-void call_stack_escape(struct call_stack *stack, const struct arrival *arrival);
-void call_stack_resume(struct call_stack *stack, const struct code_block *to);
+void call_stack_push_root(struct call_stack *stack, const struct code_function *function,
+                          enum context_root root);
+
+/* Forgets all frames, and begins again in the block's function. */
+void call_stack_restart(struct call_stack *stack, const struct code_block *to,
+                        enum context_root root);
+
+/* Finds the frame's context. */
+void call_stack_push(struct call_stack *stack, struct call_frame frame);
+
+/* Another function takes over the top frame, as if it had been called in its place. */
+void call_stack_replace_top(struct call_stack *stack, const struct code_function *function);
 
 /* Makes room for a frame, and gives up on a stack that has grown beyond all reason. */
 void call_stack_reserve(struct call_stack *stack);
@@ -88,4 +95,34 @@ static ALWAYS_INLINE void call_stack_open_call(struct call_stack *stack, uint32_
         return;
     stack->frames.items[frame].is_measured = true;
     open_calls_add(&stack->calls, table, id, (uint32_t)frame, is_tail, now);
+}
+
+static inline void call_stack_cut_to(struct call_stack *stack, size_t depth)
+{
+    call_stack_close(stack, depth, stack->weight);
+    stack->frames.count = depth;
+}
+
+/* The frame that holds the return address for the one with this index. */
+static inline size_t physical_frame(const call_frames *frames, size_t index)
+{
+    while (frames->items[index].is_tail)
+        index--;
+    return index;
+}
+
+static inline size_t call_stack_top_physical(const struct call_stack *stack)
+{
+    return physical_frame(&stack->frames, stack->frames.count - 1);
+}
+
+static inline void call_stack_count_call(struct call_stack *stack)
+{
+    stack->tables->contexts.contexts.items[vec_last(&stack->frames)->context].calls +=
+        stack->tables->is_counting;
+}
+
+static inline enum context_root call_stack_root(const struct call_stack *stack)
+{
+    return stack->tables->contexts.contexts.items[stack->frames.items[0].context].root;
 }

@@ -1,5 +1,7 @@
 #include "symbolize/evidence/trace/stacks/run.h"
 
+#include "symbolize/evidence/trace/stacks/detours.h"
+
 /* These are constants in the loop's copies for the usual reports, which lose the tests for them. */
 struct run_mode {
     bool counts_transfers;

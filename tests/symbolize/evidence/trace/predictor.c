@@ -1,7 +1,6 @@
 /* The predictor of indirect branches, on sequences whose answers are known. */
-#include "symbolize/evidence/trace/stacks/predictor.h"
-
 #include "core/base/hash.h"
+#include "symbolize/evidence/trace/stacks/forecasts.h"
 
 #include <criterion/criterion.h>
 
@@ -171,4 +170,44 @@ Test(predictor, history_is_the_same_however_the_branches_are_grouped)
                   grouped.farther == singly.history.farther);
     }
     cr_assert(grouped.recent && grouped.farther);
+}
+
+/* The runs fill several batches, and a stretch of them, across a batch's end, is not counted. */
+static void check_forecaster(unsigned jobs)
+{
+    enum {
+        TARGETS = 3
+    };
+    struct forecaster forecaster = {.threads = thread_pool_create(jobs)};
+    struct forecast *forecast = forecaster_add_site(&forecaster, 0, hash_u64(1), 0);
+    struct verdict *verdicts[TARGETS];
+    for (uint32_t target = 0; target < TARGETS; target++)
+        verdicts[target] = forecaster_add_target(&forecaster, forecast, target);
+    struct machine_model model = {0};
+    uint64_t changes[TARGETS] = {0};
+    uint64_t misses[TARGETS] = {0};
+    for (unsigned run = 0; run < RUNS; run++) {
+        const uint32_t target = random_below(TARGETS, run % 5000);
+        const bool is_counted = run < RUNS / 4 || run > RUNS / 2;
+        forecaster_set_counting(&forecaster, is_counted);
+        forecaster_note(&forecaster, verdicts[target], &model.history);
+        changes[target] += is_counted && target != model.last_targets[0];
+        model.misses[0] = 0;
+        call(&model, 0, target);
+        misses[target] += is_counted && model.misses[0];
+    }
+    forecaster_finish(&forecaster);
+    for (uint32_t target = 0; target < TARGETS; target++) {
+        cr_assert(misses[target] > 0 && misses[target] != changes[target]);
+        cr_assert_eq(verdicts[target]->changes, changes[target]);
+        cr_assert_eq(verdicts[target]->history_misses, misses[target]);
+    }
+    forecaster_free(&forecaster);
+    thread_pool_destroy(forecaster.threads);
+}
+
+Test(predictor, batches_give_the_verdicts_of_asking_at_once)
+{
+    check_forecaster(1);
+    check_forecaster(3);
 }
