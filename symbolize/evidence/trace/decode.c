@@ -8,6 +8,9 @@ enum {
     SEGMENTS_AHEAD_PER_JOB = 3
 };
 
+/* New code is slow to decode, and new stacks are slow to build. A lead evens that out. */
+static const size_t BYTES_AHEAD = 1280 * KIB;
+
 struct task {
     struct trace_segment segment;
     size_t sequence;     /* before sorting, which is the order within its buffer */
@@ -30,6 +33,7 @@ struct pipeline {
     const struct decode_options *options;
     VEC(struct task) tasks; /* by time */
     size_t started;         /* of the tasks */
+    size_t bytes_ahead;     /* of those, but for the ones that have been awaited */
 
     pthread_mutex_t lock; /* guards the rest */
     VEC(struct worker *) idle;
@@ -79,16 +83,26 @@ static void decode_segment(void *context)
     pthread_mutex_unlock(&pipeline->lock);
 }
 
+/* However small a segment is, it gets room for steps. */
+static size_t size_of(const struct task *task)
+{
+    return MAX_OF(task->segment.size, 16 * KIB);
+}
+
 /* Rather than wait for a segment, the consumer's thread decodes a later one. */
 static void await_task(struct pipeline *pipeline, size_t index)
 {
     struct thread_pool *threads = pipeline->options->threads;
     struct task *tasks = pipeline->tasks.items;
     const size_t wanted = index + (size_t)thread_pool_jobs(threads) * SEGMENTS_AHEAD_PER_JOB;
-    while (pipeline->started < MIN_OF(wanted, pipeline->tasks.count)) {
+    while (pipeline->started < pipeline->tasks.count &&
+           (pipeline->started < wanted ||
+            pipeline->bytes_ahead + size_of(&tasks[pipeline->started]) <= BYTES_AHEAD)) {
         struct task *task = &tasks[pipeline->started++];
+        pipeline->bytes_ahead += size_of(task);
         task_start(threads, &task->decoding, decode_segment, task);
     }
+    pipeline->bytes_ahead -= size_of(&tasks[index]);
     for (size_t i = index; i < pipeline->started && !task_is_finished(&tasks[index].decoding); i++)
         task_help(&tasks[i].decoding);
     task_finish(&tasks[index].decoding);
