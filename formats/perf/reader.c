@@ -258,7 +258,6 @@ bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *rec
     if (cursor_remaining(cursor) == 0)
         return false;
     drop_old_pages(reader);
-    map_coming_pages(reader);
     struct cursor ahead = *cursor;
     const struct perf_event_header header = perf_record_header(cursor_rest(&ahead));
     *record = (struct perf_record){
@@ -268,8 +267,10 @@ bool perf_reader_next_stored(struct perf_reader *reader, struct perf_record *rec
         stop_at_damage(reader, record->file_offset, "a record has an impossible size");
         return false;
     }
-    if (header.type == PERF_RECORD_SAMPLE)
+    if (header.type == PERF_RECORD_SAMPLE) {
+        map_coming_pages(reader);
         fetch_later_header(cursor, header.size);
+    }
     record->bytes = perf_stored_record(cursor, &record->payload);
     if (!cursor->failed)
         return true;

@@ -248,12 +248,9 @@ bool locations_may_merge(struct locations *locations, struct module *module,
     if (!own->has_coverage)
         find_coverage(own, module);
     uint64_t first;
-    if (!elf_image_link_address(module->image, run.first_file_offset, &first) ||
-        source_covers_any(&own->coverage, first,
-                          first + (run.last_file_offset - run.first_file_offset)))
-        return false;
-    own->merged_count += run.count;
-    return true;
+    return elf_image_link_address(module->image, run.first_file_offset, &first) &&
+           !source_covers_any(&own->coverage, first,
+                              first + (run.last_file_offset - run.first_file_offset));
 }
 
 static const struct mapping *find_mapping(const struct locations *locations, struct space_view view,

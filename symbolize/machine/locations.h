@@ -59,7 +59,6 @@ struct module_locations {
     const struct cfi_function *last_function; /* that a location was found in, or NULL */
     bool has_coverage;
     struct source_coverage coverage;
-    uint64_t merged_count; /* of instructions that would have had locations, had they lines */
 };
 
 struct locations {
@@ -111,7 +110,6 @@ uint32_t locations_unknown(struct locations *locations);
 struct instruction_run {
     uint64_t first_file_offset;
     uint64_t last_file_offset;
-    uint32_t count;
 };
 
 /*

@@ -50,8 +50,7 @@ static module_uses find_uses(struct name_cache *cache, const uint8_t *wants)
         if (!wants[id])
             continue;
         struct module_use *use = &uses.items[locations->all.items[id].module->id];
-        if (use->wanted_count++ == 0)
-            use->wanted_count += locations->by_module.items[use->module->id].merged_count;
+        use->wanted_count++;
         use->has_new |= !cache->is_named.items[id];
     }
     vec_sort(&uses, compare_uses);

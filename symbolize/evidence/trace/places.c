@@ -44,8 +44,7 @@ static bool is_uniform(const struct block_locator *locator, const struct code_bl
 {
     const struct code_function *function = block->function;
     const uint64_t last = block->file_offset + block->size - block->last_size;
-    const struct instruction_run run = {MIN_OF(function->file_offset, block->file_offset), last,
-                                        block->instruction_count};
+    const struct instruction_run run = {MIN_OF(function->file_offset, block->file_offset), last};
     if (locator->places->is_by_instruction || !function->is_known || function->is_stub ||
         !locations_may_merge(locator->locations, function->module, run))
         return false;

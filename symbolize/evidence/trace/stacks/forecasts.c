@@ -28,7 +28,7 @@ struct verdict *forecaster_add_target(struct forecaster *forecaster, struct fore
     return arena_copy(&forecaster->arena, &verdict, sizeof verdict);
 }
 
-static void judge(void *context)
+static void judge_batch(void *context)
 {
     const struct branch_batch batch = *(const struct branch_batch *)context;
     const bool is_counted = !batch.is_uncounted;
@@ -50,7 +50,7 @@ void forecaster_flush(struct forecaster *forecaster)
     forecaster->judged = forecaster->filling;
     forecaster->filling.first = forecaster->filling.end = room;
     forecaster->limit = room + BATCH_SIZE;
-    task_start(forecaster->threads, &forecaster->judging, judge, &forecaster->judged);
+    task_start(forecaster->threads, &forecaster->judging, judge_batch, &forecaster->judged);
 }
 
 void forecaster_set_counting(struct forecaster *forecaster, bool is_counting)
@@ -65,6 +65,6 @@ void forecaster_set_counting(struct forecaster *forecaster, bool is_counting)
 void forecaster_finish(struct forecaster *forecaster)
 {
     task_finish(&forecaster->judging);
-    judge(&forecaster->filling);
+    judge_batch(&forecaster->filling);
     forecaster->filling.end = forecaster->filling.first;
 }
