@@ -15,8 +15,7 @@ struct early_sample {
     struct early_stack unwound;
 };
 
-/* Fills in the first three. `path` is the thread's own, and starts empty. It changes nothing else.
- */
+/* Fills in the first three fields, on any thread. `path` is that thread's, and starts empty. */
 void evidence_look_up_stack(const struct evidence *evidence, u32_vec *path,
                             struct early_sample *early);
 

@@ -16,7 +16,6 @@ void runtime_set_add(runtime_set *set, const struct runtime *runtime)
     vec_push(set, runtime);
 }
 
-/* Most texts are ruled out by their first character, which is much faster. */
 static bool is_wildcard(char c)
 {
     return c == '*' || c == '[' || c == '?' || c == '\\';

@@ -201,8 +201,7 @@ bool weave_scripts(const struct unwind_request *request, struct loom *loom, fram
     return is_whole && has_all_scripts;
 }
 
-/* A memo depends on the samples before, and the names of generated code go to the machine's pool.
- */
+/* A memo depends on earlier samples, and names of generated code go to the machine's pool. */
 bool can_weave_early(const struct unwind_request *request, const struct script_stack *scripts,
                      const u32_vec *stack)
 {

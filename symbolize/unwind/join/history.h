@@ -28,17 +28,15 @@ void history_append(struct history *history, const struct sighted_stack *sighted
 
 /* A sample's entry, made before its turn and on any thread. It owns its buffer. */
 struct history_draft {
-    uint64_t mark; /* not zero, and no other sample's */
-    uint64_t
-        previous_mark; /* of the sample that it is taken to follow; zero if there is no entry */
+    uint64_t mark;          /* not zero, and no other sample's */
+    uint64_t previous_mark; /* of the sample that it should follow; zero without an entry */
     byte_buffer entry;
 };
 
 void history_encode(const sightings *previous, const struct sighted_stack *sighted,
                     byte_buffer *out);
 
-/* history_append(), which uses the entry if it fits. It exchanges the frames for some spare
- * storage. */
+/* history_append(), which uses the entry if it fits. It swaps the frames for spare storage. */
 void history_append_drafted(struct history *history, struct sighted_stack *sighted,
                             const struct history_draft *draft);
 
