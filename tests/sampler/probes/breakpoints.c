@@ -85,7 +85,8 @@ Test(breakpoints, each_exec_gets_them_at_its_own_address)
     cr_assert_eq(probe_number(report, "recurse", "hits"), 3 * 160);
 }
 
-/* The recorder is stopped meanwhile, with the smallest buffers. */
+/* The recorder is stopped meanwhile, with the smallest buffers. Without root it may have to wait
+   for those, as the tests that run beside it are the same user's. */
 Test(breakpoints, in_a_running_process_every_hit_is_kept_or_counted_as_lost)
 {
     require_linux("6.0", "counts of lost records");
@@ -93,8 +94,10 @@ Test(breakpoints, in_a_running_process_every_hit_is_kept_or_counted_as_lost)
     const char *user = user_without_uprobes(61504);
     const char *meanwhile = test_printf(
         "./calls family; kill -STOP $PPID; touch go; %s kill -CONT $PPID", AWAIT("[ -e done ]"));
-    shell_ok("%1$s ./calls attached & %2$s ulimit -l 0; %1$s ./tracer record %3$s -p $! -- bash -c "
-             "'%4$s'; wait $!",
+    shell_ok("%1$s ./calls attached & %2$s ulimit -l 0; "
+             "until %1$s ./tracer record %3$s -p $! -- bash -c '%4$s' 2>refusal; do "
+             "grep 'allowance is spent' refusal || { cat refusal >&2; exit 1; }; sleep 0.05; done; "
+             "wait $!",
              user, AWAIT("[ -e ready ]"), COUNT_LEAF(""), meanwhile);
     const json_t *report = report_json("--allocs");
     cr_assert_gt(json_u64(report, "count"), 0);
