@@ -25,6 +25,10 @@ compare_decoders() {
     times_as_fast all-jobs perf
     times_as_fast all-jobs one-job
     serial_share report --dispatch
+    figure 'percent in keeping call stacks, which is part of that' \
+        "100 * ($(focused --focus builder_take) - $(focused --focus forecaster_flush)) / $(focused)"
+    figure 'percent in the predictor, which takes one thread beside the rest' \
+        "100 * $(focused --focus judge_batch) / $(focused)"
     figure 'peak memory in MB' "$(cat all-jobs.memory) * 1024 / 1e6"
 }
 
