@@ -11,7 +11,7 @@ struct unwinder {
     struct stack_dump dump;
     struct bytes frame_chain; /* by the kernel: the pc, then a return address for each record */
     struct frame_state sampled;
-    uint64_t second_record; /* where the first lies below the dump, as Go's does on arm64 */
+    uint64_t second_record; /* where the first lies below the dump, as Go's may */
     struct space_view view;
     bool is_deferred; /* the user stack was left to a later record */
     bool is_cut;      /* a frame reaches beyond the dump */

@@ -110,7 +110,10 @@ static void recover_frame_pointer(const struct unwinder *unwinder, struct frame_
         frame_state_set(state, numbers.frame_pointer, record + depth);
 }
 
-/* Go's rules leave out the frame pointer. On arm64 its record is just below the frame. */
+/*
+ * Go's rules leave out the frame pointer. On arm64 its record is just below the frame. On x86 it is
+ * at the top, but around a call of duffzero or duffcopy a second one is put below the frame.
+ */
 static void follow_go_record(struct unwinder *unwinder, const struct frame_state *callee,
                              struct frame_state *caller)
 {
@@ -119,8 +122,12 @@ static void follow_go_record(struct unwinder *unwinder, const struct frame_state
     const uint64_t cfa = caller->registers[numbers.stack_pointer];
     const uint64_t word = numbers.word_size;
     uint64_t record, saved;
-    if (!frame_state_get(callee, numbers.frame_pointer, &record) || cfa == top ||
-        record != (numbers.pushed_by_call ? cfa - 2 * word : top - word))
+    if (!frame_state_get(callee, numbers.frame_pointer, &record) || cfa == top)
+        return;
+    if (numbers.pushed_by_call && record == top - 2 * word && cfa - top > word &&
+        record < unwinder->dump.runtime_address)
+        record = unwinder->second_record = cfa - 2 * word;
+    if (record != (numbers.pushed_by_call ? cfa - 2 * word : top - word))
         return;
     if (stack_dump_read(&unwinder->dump, record, &saved)) {
         frame_state_set(caller, numbers.frame_pointer, saved);

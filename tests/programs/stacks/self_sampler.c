@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -18,6 +17,13 @@ enum {
 };
 
 static int output;
+static int scratch;
+
+/* What follows a stack may be mapped, and yet be closed to reading. */
+static int is_readable(uint64_t address)
+{
+    return pwrite(scratch, (const void *)address, 1, 0) == 1;
+}
 
 static void take_sample(int number, siginfo_t *info, void *context)
 {
@@ -26,7 +32,7 @@ static void take_sample(int number, siginfo_t *info, void *context)
     const uint64_t *registers = (const uint64_t *)&((const ucontext_t *)context)->uc_mcontext + 1;
     const uint64_t sp = registers[31];
     uint64_t end = sp & -(uint64_t)PAGE;
-    while (end < sp + DUMP_SIZE && msync((void *)end, PAGE, MS_ASYNC) == 0)
+    while (end < sp + DUMP_SIZE && is_readable(end))
         end += PAGE;
     const uint64_t size = end - sp < DUMP_SIZE ? end - sp : DUMP_SIZE;
     words[0] = (REGISTER_COUNT + 3) * 8 + size;
@@ -42,6 +48,7 @@ __attribute__((constructor)) static void start_sampling(void)
 {
     static char own_stack[256 * 1024];
     output = open("states", O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    scratch = open("scratch", O_WRONLY | O_CREAT, 0644);
     sigaltstack(&(stack_t){.ss_sp = own_stack, .ss_size = sizeof own_stack}, NULL);
     sigaction(SIGALRM,
               &(struct sigaction){.sa_sigaction = take_sample, .sa_flags = SA_SIGINFO | SA_ONSTACK},

@@ -129,6 +129,7 @@ Test(foreign, go_across_the_system_stack)
         const char *folded = sample_stacks("env GOMAXPROCS=1 ./program 50000");
         assert_share(folded, "^\\[truncated]", 0, ARCH_HOST == ARCH_ARM64 ? 1 : 0.03);
         cr_assert_eq(folded_weight(folded, "^runtime.goexit;.*;runtime.schedule"), 0);
+        cr_assert_eq(folded_weight(folded, "runtime.callers.func1;.*runtime.callers.func1"), 0);
         /* On arm64, older runtimes drop the frame pointer as they switch. */
         assert_stacks(folded, "runtime.callers.func1",
                       test_printf("(" TO_GOROUTINE "main.(left;main.inLeft|right;main.inRight);"
