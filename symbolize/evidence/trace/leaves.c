@@ -55,6 +55,7 @@ static void group_by_block(struct leaves *leaves, struct leaf_lists *blocks)
     const struct frame_range *frames_of = leaves->draft->frames_of;
     struct frame_range last_frames = {0};
     uint32_t chain = EMPTY_STACK;
+    vec_reserve(&blocks->all, places->blocks.count);
     vec_push(&blocks->starts, 0);
     vec_foreach (block, &places->blocks) {
         for (uint32_t i = 0; i < block->count; i++) {
@@ -90,6 +91,7 @@ static void group_by_path(struct leaves *leaves, struct leaf_lists *paths)
     CLEANUP(leaf_lists_free) struct leaf_lists blocks = {0};
     group_by_block(leaves, &blocks);
     uint32_t next = 0;
+    vec_reserve(&paths->all, leaves->places->path_ends.count);
     vec_push(&paths->starts, 0);
     vec_foreach (end, &leaves->places->path_ends) {
         while (next < *end)

@@ -28,8 +28,8 @@ void leaves_init(struct leaves *leaves, const struct trace_places *places,
                  const struct draft *draft, const bool *is_kept_apart);
 void leaves_free(struct leaves *leaves);
 
-/* A task, which takes a `struct leaves`. Of the profile, it only reads the frames. */
-void leaves_weigh(void *leaves);
+/* A task, whose context is a `struct leaves`. Of the profile, it only reads the frames. */
+void leaves_weigh(void *context);
 
 /* Pushes the frames of a location but the innermost. */
 static inline uint32_t leaves_push_callers(const struct leaves *leaves, struct stack_table *table,

@@ -33,6 +33,7 @@ static ALWAYS_INLINE void open_jump_charge(struct open_jump *jump, struct transf
 static ALWAYS_INLINE void open_jumps_add(open_jumps *jumps, struct transfer_table *table,
                                          struct open_jump jump, uint64_t now)
 {
+    vec_reserve(jumps, jumps->count + 1);
     const size_t reach = jump.is_charged ? MIN_OF(jumps->count, MAX_PAUSE_DISTANCE) : 0;
     for (size_t back = 1; back <= reach; back++) {
         struct open_jump *outer = &jumps->items[jumps->count - back];
@@ -43,7 +44,7 @@ static ALWAYS_INLINE void open_jumps_add(open_jumps *jumps, struct transfer_tabl
         }
     }
     jump.since = now;
-    vec_push(jumps, jump);
+    jumps->items[jumps->count++] = jump;
 }
 
 /* Charges and forgets the last. */
